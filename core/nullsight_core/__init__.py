@@ -1,0 +1,1 @@
+"""What the SDK, the service and the solvers share."""

@@ -1,0 +1,59 @@
+"""The methods' options, and the recipe that names a method. An option left out is chosen automatically."""
+
+from typing import Any, Literal, Self, TypeAlias
+
+from pydantic import Field, model_validator
+
+from nullsight_core.schemas.base import Strict, validating
+
+Effort: TypeAlias = Literal["fast", "balanced", "best"]
+MethodName: TypeAlias = Literal["auto", "pseudoinverse", "tv", "cdl"]
+
+
+class Options(Strict):
+    """No options."""
+
+
+class Regularised(Options):
+    """A method that weighs a prior against the data."""
+
+    weight: float | None = Field(None, gt=0)
+    """λ, in the measurement's units."""
+
+
+class CdlOptions(Regularised):
+    atoms: int | None = Field(None, ge=1, le=256)
+    """How many atoms to learn."""
+    atom_size: int | None = Field(None, ge=2, le=32)
+    """An atom's side in pixels."""
+
+
+OPTIONS: dict[MethodName, type[Options]] = {
+    "auto": Options,
+    "pseudoinverse": Options,
+    "tv": Regularised,
+    "cdl": CdlOptions,
+}
+
+
+class Recipe(Strict):
+    """How to reconstruct: everything in a request but the arrays and the operator."""
+
+    method: MethodName = "auto"
+    effort: Effort = "balanced"
+    options: dict[str, Any] = Field(default_factory=dict)
+    """The method's own options."""
+    axes: str | None = Field(None, max_length=8)
+    """A letter for each axis of the measurement: Z, Y, X, C for channels, T and N for separate items."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    peak: float | None = Field(None, gt=0)
+    """The peak of PSNR and SSIM, in place of the one that the reference implies."""
+
+    def method_options(self) -> Options:
+        with validating("options"):
+            return OPTIONS[self.method].model_validate(self.options)
+
+    @model_validator(mode="after")
+    def _options_suit_the_method(self) -> Self:
+        self.method_options()
+        return self

@@ -1,0 +1,155 @@
+"""Operator specs: what the instrument did to the signal."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+import numpy as np
+from pydantic import BeforeValidator, Field, TypeAdapter, WithJsonSchema, model_validator
+
+from nullsight_core.schemas.arrays import Array, ArrayField
+from nullsight_core.schemas.base import Strict, validating
+
+
+def _listed(value: object) -> object:
+    return [value] if np.isscalar(value) else value
+
+
+def _one_or_each(number: str) -> WithJsonSchema:
+    return WithJsonSchema({"anyOf": [{"type": number}, {"type": "array", "items": {"type": number}}]})
+
+
+_PER_AXIS = Field(min_length=1, max_length=3)
+Widths: TypeAlias = Annotated[
+    tuple[Annotated[float, Field(ge=0, le=100)], ...], _PER_AXIS, BeforeValidator(_listed), _one_or_each("number")
+]
+Sizes: TypeAlias = Annotated[
+    tuple[Annotated[int, Field(ge=1)], ...], _PER_AXIS, BeforeValidator(_listed), _one_or_each("integer")
+]
+
+
+class Noise(Strict):
+    """White Gaussian noise of a known level."""
+
+    sigma: float = Field(ge=0)
+    """Standard deviation in the measurement's units; of each part, if it is complex."""
+
+
+class Spec(Strict):
+    """What every kind of operator takes."""
+
+    noise: Noise | Literal["estimate"] = "estimate"
+    background: float = 0.0
+    """A constant that the instrument adds to every sample. It is subtracted first."""
+
+    def map_arrays(self, change: Callable[[str, Array | str], Array | str]) -> Self:
+        """Copy the spec with `change(field name, value)` in place of each array field."""
+        update: dict[str, Any] = {}
+        for name, value in self:
+            if name in ARRAY_FIELDS and value is not None:
+                update[name] = change(name, value)
+            elif name == "steps":
+                update[name] = tuple(step.map_arrays(change) for step in value)
+        return self.model_copy(update=update)
+
+
+ARRAY_FIELDS = frozenset({"mask", "kernel", "matrix"})
+
+
+class Identity(Spec):
+    """Nothing but noise."""
+
+    kind: Literal["identity"] = "identity"
+
+
+class Mask(Spec):
+    """Some samples are missing."""
+
+    kind: Literal["mask"] = "mask"
+    mask: ArrayField | None = None
+    """Non-zero where observed. Without it, the measurement's NaNs are the holes."""
+
+
+class Filtering(Spec):
+    """An operator that convolves, with a kernel or a Gaussian."""
+
+    kernel: ArrayField | None = None
+    """Its origin is at index n // 2, and it is divided by its sum."""
+    sigma: Widths | None = None
+    """A Gaussian's standard deviation in pixels of the signal: one number, or one for each spatial axis."""
+
+    @model_validator(mode="after")
+    def _not_both(self) -> Self:
+        if self.kernel is not None and self.sigma is not None:
+            raise ValueError("give kernel or sigma, not both")
+        return self
+
+
+class Blur(Filtering):
+    """Convolution in one to three dimensions."""
+
+    kind: Literal["blur"] = "blur"
+    boundary: Literal["unknown", "periodic", "zero", "full"] = "unknown"
+    """What lies outside the frame. With "full" the measurement is larger than the signal."""
+
+    @model_validator(mode="after")
+    def _not_neither(self) -> Self:
+        if self.kernel is None and self.sigma is None:
+            raise ValueError("give kernel or sigma")
+        return self
+
+
+class Downsample(Filtering):
+    """One sample for each block of the signal: its average, unless a kernel or sigma is given."""
+
+    kind: Literal["downsample"] = "downsample"
+    factor: Sizes
+    """The side of a block: one number, or one for each spatial axis."""
+
+
+class Matrix(Spec):
+    """Any dense real matrix, applied to the signal flattened in row-major order."""
+
+    kind: Literal["matrix"] = "matrix"
+    matrix: ArrayField
+    """A row for each measurement."""
+    signal_shape: Sizes | None = None
+    """Without it the signal is a vector."""
+
+
+class Mri(Spec):
+    """Single-coil Cartesian k-space: the centred, orthonormal FFT of a complex image."""
+
+    kind: Literal["mri"] = "mri"
+    mask: ArrayField | None = None
+    """Non-zero where sampled. Without it, every sample that is not exactly zero or NaN was."""
+
+
+Step: TypeAlias = Annotated[Identity | Mask | Blur | Downsample | Matrix | Mri, Field(discriminator="kind")]
+
+
+class Chain(Spec):
+    """Operators applied one after the other, the first to the signal."""
+
+    kind: Literal["chain"] = "chain"
+    steps: tuple[Step, ...] = Field(min_length=1, max_length=8)
+
+    @model_validator(mode="after")
+    def _only_the_chain_has_noise(self) -> Self:
+        if any(step.noise != "estimate" or step.background for step in self.steps):
+            raise ValueError("noise and background belong to the chain, not to one of its steps")
+        return self
+
+
+OperatorSpec: TypeAlias = Annotated[
+    Identity | Mask | Blur | Downsample | Matrix | Mri | Chain, Field(discriminator="kind")
+]
+_ADAPTER: TypeAdapter[OperatorSpec] = TypeAdapter(OperatorSpec)
+
+
+def parse_operator(spec: object) -> OperatorSpec:
+    """Validate a spec given as a model, a dict or the bytes of a JSON document."""
+    with validating("operator"):
+        if isinstance(spec, bytes):
+            # Windows editors put a byte-order mark first.
+            return _ADAPTER.validate_json(spec.decode("utf-8-sig", "replace"))
+        return _ADAPTER.validate_python(spec)

@@ -1,0 +1,81 @@
+"""The report of a reconstruction, the same from every interface."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Record(BaseModel):
+    """Unknown fields are kept, so that an older client reads a newer server's reply."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", use_attribute_docstrings=True)
+
+
+class Scores(Record):
+    """Decibels in the whole space, and in the operator's range and kernel; null for an empty subspace."""
+
+    full: float | None
+    range: float | None
+    kernel: float | None
+
+
+class Psnr(Scores):
+    peak: float
+
+
+class NoiseLevel(Record):
+    sigma: float
+    estimated: bool
+
+
+class Spectra(Record):
+    """Mean power on rings of equal frequency, in cycles per pixel."""
+
+    frequency: list[float]
+    measurement: list[float]
+    reconstruction: list[float]
+    reference: list[float] | None
+    transfer: list[float]
+    """The operator's power gain."""
+
+
+class Finding(Record):
+    code: str
+    message: str
+
+
+class Provenance(Record):
+    inputs: dict[str, str]
+    """SHA-256 of each decoded input."""
+    recipe: dict[str, Any]
+    seed: int
+    versions: dict[str, str]
+
+
+class Report(Record):
+    method: str
+    parameters: dict[str, Any]
+    noise: NoiseLevel
+    axes: str
+    """The axes of the result."""
+    psnr: Psnr | None
+    snr: Scores | None
+    ssim: float | None
+    heldout_psnr: float | None
+    """How well samples left out of the fit were predicted. It is not the image's PSNR."""
+    measured_fraction: float
+    range_cutoff: float
+    """The gain, relative to the largest, below which a direction counts as the operator's kernel."""
+    spectra: Spectra
+    findings: list[Finding]
+    stop_reason: Literal["converged", "iterations", "deadline"]
+    iterations: int
+    seconds: float
+    device: str
+    provenance: Provenance
+
+
+class Progress(Record):
+    stage: str
+    fraction: float = Field(ge=0, le=1)
+    iteration: int
