@@ -20,7 +20,10 @@ def _one_or_each(number: str) -> WithJsonSchema:
 
 _PER_AXIS = Field(min_length=1, max_length=3)
 Widths: TypeAlias = Annotated[
-    tuple[Annotated[float, Field(ge=0, le=100)], ...], _PER_AXIS, BeforeValidator(_listed), _one_or_each("number")
+    tuple[Annotated[float, Field(ge=0, le=100)], ...],
+    _PER_AXIS,
+    BeforeValidator(_listed),
+    _one_or_each("number"),
 ]
 Sizes: TypeAlias = Annotated[
     tuple[Annotated[int, Field(ge=1)], ...], _PER_AXIS, BeforeValidator(_listed), _one_or_each("integer")
