@@ -1,0 +1,19 @@
+"""Files in, files out: a module for each format."""
+
+from nullsight_core.formats.base import MAX_SAMPLES, Loaded
+from nullsight_core.formats.files import FORMATS, check_writable, format_of, read, replacing, split_key, write
+from nullsight_core.formats.spec import parse_spec, read_spec
+
+__all__ = [
+    "FORMATS",
+    "MAX_SAMPLES",
+    "Loaded",
+    "check_writable",
+    "format_of",
+    "parse_spec",
+    "read",
+    "read_spec",
+    "replacing",
+    "split_key",
+    "write",
+]
