@@ -1,0 +1,7 @@
+"""The mathematics of nullsight, on torch."""
+
+from nullsight_solvers.driver import Cancelled, SolverError
+from nullsight_solvers.pipeline import default_device, reconstruct
+from nullsight_solvers.simulation import simulate
+
+__all__ = ["Cancelled", "SolverError", "default_device", "reconstruct", "simulate"]

@@ -94,5 +94,5 @@ def _pack_reference(reference: Array | None, geometry: Geometry) -> Array | None
         spare = np.subtract(clean.spatial, scene.spatial)
         block = np.array(signal.spatial) // geometry.measured.spatial if geometry.is_image else 1
         if clean.sizes("NTC") == scene.sizes("NTC") and ((spare >= 0) & (spare < block)).all():
-            return clean.pack(reference)[(..., *frame)]
+            return clean.pack(reference)[:, :, *frame]
     raise InputError(f"reference: shape {reference.shape} does not match the result's {signal.shape}")

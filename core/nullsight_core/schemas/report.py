@@ -47,6 +47,8 @@ class Finding(Record):
 class Provenance(Record):
     inputs: dict[str, str]
     """SHA-256 of each decoded input."""
+    operator: dict[str, Any]
+    """The spec, with a hash in place of each array."""
     recipe: dict[str, Any]
     seed: int
     versions: dict[str, str]

@@ -1,0 +1,135 @@
+"""From the items' solutions to the result and its report."""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from time import monotonic
+
+import numpy as np
+import torch
+
+from nullsight_core.problem import Problem, Result, digest
+from nullsight_core.schemas import Array, Finding, Noise, OperatorSpec, Recipe, Report, Spectra
+from nullsight_core.schemas.report import NoiseLevel, Provenance
+from nullsight_solvers.diagnostics import scores
+from nullsight_solvers.diagnostics.findings import far_from_data, find
+from nullsight_solvers.diagnostics.spectra import Rings
+from nullsight_solvers.driver import Driver, SolverError
+from nullsight_solvers.operators import as_tensor
+from nullsight_solvers.prepare import split_complex
+from nullsight_solvers.solution import Solution
+
+_DEADLINE = Finding(code="deadline", message="The time limit ended the run; this is the best iterate until then.")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The inputs as they came."""
+
+    measurement: Array
+    spec: OperatorSpec
+    recipe: Recipe
+    reference: Array | None
+
+
+def assemble(request: Request, problem: Problem, solutions: list[Solution], driver: Driver) -> Result:
+    recipe, signal, reference = request.recipe, problem.geometry.signal, problem.reference
+    image = np.stack([solution.image for solution in solutions])
+    if not np.isfinite(image).all():
+        raise SolverError("the result is too large for float32; scale the measurement down")
+    backprojection = np.stack([solution.backprojection for solution in solutions])
+
+    def project(x: Array) -> Array:
+        return np.stack([solution.project(part) for solution, part in zip(solutions, x, strict=True)])
+
+    def mean(values: list[float]) -> float:
+        return float(np.mean(values))
+
+    range_part = project(image).astype(image.dtype)
+    fraction = mean([solution.projection.fraction for solution in solutions])
+    cutoff = mean([solution.projection.cutoff for solution in solutions])
+    spectra = _spectra(solutions, backprojection, image, reference)
+    far = far_from_data(problem)
+    image[far] = range_part[far] = np.nan
+    findings = list(find(problem, far, spectra, cutoff, mean([solution.noise_ratio for solution in solutions])))
+
+    psnr = snr = ssim = None
+    if reference is not None:
+        peak = recipe.peak or scores.peak_of(reference)
+        psnr, snr = scores.subspace_scores(image, reference, peak, project, fraction)
+        ssim = scores.ssim(image, reference, peak)
+    parameters = [solution.parameters for solution in solutions]
+    converged = all(solution.converged for solution in solutions)
+    noise = request.spec.noise
+    report = Report(
+        method=recipe.method,
+        parameters=parameters[0] if len(parameters) == 1 else {"items": parameters},
+        noise=NoiseLevel(
+            sigma=noise.sigma if isinstance(noise, Noise) else mean([solution.sigma for solution in solutions]),
+            estimated=not isinstance(noise, Noise),
+        ),
+        axes=signal.axes,
+        psnr=psnr,
+        snr=snr,
+        ssim=ssim,
+        heldout_psnr=_heldout_psnr(request, problem, solutions),
+        measured_fraction=fraction,
+        range_cutoff=cutoff,
+        spectra=spectra,
+        findings=[*findings, _DEADLINE] if driver.timed_out else findings,
+        stop_reason="deadline" if driver.timed_out else "converged" if converged else "iterations",
+        iterations=driver.iterations,
+        device=str(solutions[0].device),
+        provenance=_provenance(request),
+        seconds=monotonic() - driver.started,
+    )
+    atoms = [solution.atoms for solution in solutions if solution.atoms is not None]
+    images = (signal.unpack(x) for x in (image, range_part, backprojection))
+    return Result(next(images), next(images), next(images), report, np.concatenate(atoms) if atoms else None)
+
+
+def _heldout_psnr(request: Request, problem: Problem, solutions: list[Solution]) -> float | None:
+    errors = [solution.heldout_error for solution in solutions if solution.heldout_error is not None]
+    if not errors:
+        return None
+    samples = problem.geometry.measured.pack(np.asarray(request.measurement))[problem.observed]
+    return scores.decibels((request.recipe.peak or scores.peak_of(samples)) ** 2, float(np.mean(errors)))
+
+
+def _spectra(solutions: list[Solution], backprojection: Array, image: Array, reference: Array | None) -> Spectra:
+    rings = Rings(image.shape[2:], solutions[0].device)
+
+    def power(x: Array) -> list[float]:
+        planes = x.reshape(-1, *x.shape[2:]).astype(np.result_type(x, np.float32))
+        planes[~np.isfinite(planes)] = 0
+        size = float(np.abs(planes).max()) or 1.0
+        channels = split_complex(planes / size)
+        gain = size**2 * len(channels) / len(planes)
+        return (rings.power(as_tensor(channels, rings.device)) * gain).tolist()
+
+    return Spectra(
+        frequency=rings.frequency.tolist(),
+        measurement=power(backprojection),
+        reconstruction=power(image),
+        reference=None if reference is None else power(reference),
+        transfer=torch.stack([solution.transfer for solution in solutions]).mean(0).tolist(),
+    )
+
+
+def _provenance(request: Request) -> Provenance:
+    inputs = {"measurement": digest(np.asarray(request.measurement))}
+    if request.reference is not None:
+        inputs["reference"] = digest(np.asarray(request.reference))
+    operator = request.spec.map_arrays(lambda _, array: f"sha256:{digest(np.asarray(array))}")
+    return Provenance(
+        inputs=inputs,
+        operator=operator.model_dump(mode="json"),
+        recipe=request.recipe.model_dump(mode="json"),
+        seed=request.recipe.seed,
+        versions=_versions(),
+    )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {"nullsight": version("nullsight"), "numpy": np.__version__, "torch": str(torch.__version__)}

@@ -1,0 +1,83 @@
+"""The data half of ADMM, for every method that alternates between the data and a prior.
+
+A blur with holes or an unknown boundary has no closed-form proximal step, and conjugate gradients are slow on
+it. But it is A = S·H on a periodic grid, where H is diagonal under the FFT and S only samples. Splitting
+u = Hx makes both steps exact (Almeida and Figueiredo 2013). For other operators H is the identity.
+"""
+
+import torch
+from torch import Tensor
+
+from nullsight_solvers.data import Data
+from nullsight_solvers.grids import irfft, rfft
+from nullsight_solvers.operators import Operator
+from nullsight_solvers.operators.chain import chain, steps_of
+from nullsight_solvers.operators.convolution import Convolution
+from nullsight_solvers.operators.sampling import Padding, Sampling
+
+# Over-relaxation: ADMM converges for any value below 2, and fastest near this.
+RELAXATION = 1.7
+# Of conjugate gradients, where even S has no closed form. They start from the last answer.
+_INNER_STEPS = 4
+
+
+class Fit:
+    """Holds the split's state, so that it carries over from one weight and one set of data to the next."""
+
+    def __init__(self, data: Data) -> None:
+        self.padding, self.blur, self.sampling = _factor(data.operator)
+        self.data = data
+        self.start = self.embed(data.first_guess)
+        self.grid = tuple(self.start.shape[1:])
+        self.u = self.blur.forward(self.start) if self.blur else self.start
+        self.dual = torch.zeros_like(self.u)
+        self.penalty = 1.0
+
+    def embed(self, x: Tensor) -> Tensor:
+        """From the operator's signal to the periodic grid."""
+        return self.padding.forward(x) if self.padding else x
+
+    def crop(self, x: Tensor) -> Tensor:
+        return self.padding.adjoint(x) if self.padding else x
+
+    def set(self, data: Data, penalty: float, stiffness: Tensor | float) -> None:
+        """Aim at ½‖Ax − y‖² + ½⟨x, Qx⟩ − ⟨pull, x⟩, where `stiffness` is the spectrum of Q."""
+        if data is not self.data:
+            self.data, self.sampling = data, _factor(data.operator)[2]
+        self.dual, self.penalty = self.dual * (self.penalty / penalty), penalty
+        self.inverse = 1 / (penalty * (self.blur.power if self.blur else 1) + stiffness)
+        if self.blur:
+            self.deblur = self.blur.conjugate * (penalty * self.inverse)
+
+    def step(self, pull: Tensor) -> Tensor:
+        """One sweep over x and u, on the periodic grid."""
+        if self.blur:
+            spectrum = (rfft(pull, self.grid) * self.inverse).addcmul_(rfft(self.u - self.dual, self.grid), self.deblur)
+            x, blurred = irfft(spectrum, self.grid), irfft(spectrum * self.blur.transfer, self.grid)
+        else:
+            x = blurred = irfft(rfft(pull.add(self.u - self.dual, alpha=self.penalty), self.grid) * self.inverse, self.grid)
+        target = self.u.lerp(blurred, RELAXATION).add_(self.dual)
+        self.u = self.sampling.prox(target, self.data.y, self.penalty, self.u, _INNER_STEPS)
+        self.dual = target - self.u
+        return x
+
+    def prox(self, data: Data, v: Tensor, stiffness: float, sweeps: int) -> Tensor:
+        """argmin ‖Ax − y‖² + stiffness·‖x − v‖²: exact without a blur, else so many sweeps nearer to it."""
+        if not self.blur:
+            self.u = data.operator.prox(v, data.y, stiffness, self.u, _INNER_STEPS * sweeps)
+            return self.u
+        self.set(data, P["mu"] * stiffness**0.5, stiffness)
+        for _ in range(sweeps):
+            x = self.step(stiffness * v)
+        return x
+
+P = {"mu": 0.5}
+
+def _factor(operator: Operator) -> tuple[Padding | None, Convolution | None, Operator]:
+    """Write an operator as padding, then a periodic convolution, then the rest."""
+    steps = steps_of(operator)
+    padding = steps[0] if isinstance(steps[0], Padding) else None
+    blur, *rest = steps[1:] if padding else steps
+    if not isinstance(blur, Convolution):
+        return None, None, operator
+    return padding, blur, chain(*rest) if rest else Sampling(torch.ones(blur.signal_shape, device=blur.device))

@@ -1,0 +1,40 @@
+"""Operators one after the other."""
+
+from torch import Tensor
+
+from nullsight_solvers.operators.base import Operator
+from nullsight_solvers.operators.sampling import Sampling
+
+
+class Chain(Operator):
+    def __init__(self, steps: list[Operator]) -> None:
+        super().__init__(steps[0].signal_shape, steps[-1].measured_shape, steps[0].device)
+        self.steps = steps
+        # After a mask, another transform would mix its holes into every sample.
+        masks_early = any(isinstance(step, Sampling) for step in steps[:-1])
+        self.is_tight = all(step.is_tight for step in steps) and not masks_early
+
+    def forward(self, x: Tensor) -> Tensor:
+        for step in self.steps:
+            x = step.forward(x)
+        return x
+
+    def adjoint(self, y: Tensor) -> Tensor:
+        for step in reversed(self.steps):
+            y = step.adjoint(y)
+        return y
+
+
+def steps_of(operator: Operator) -> list[Operator]:
+    return operator.steps if isinstance(operator, Chain) else [operator]
+
+
+def chain(*operators: Operator) -> Operator:
+    """Compose operators, the first acting first. Neighbouring masks merge, which keeps closed forms."""
+    steps: list[Operator] = []
+    for step in (step for operator in operators for step in steps_of(operator)):
+        if isinstance(step, Sampling) and steps and isinstance(steps[-1], Sampling):
+            steps[-1] = Sampling(steps[-1].mask * step.mask)
+        else:
+            steps.append(step)
+    return steps[0] if len(steps) == 1 else Chain(steps)

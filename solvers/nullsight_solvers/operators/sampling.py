@@ -1,0 +1,55 @@
+"""Operators that only choose or place samples."""
+
+from torch import Tensor, device
+
+from nullsight_solvers.grids import Region, Shape
+from nullsight_solvers.operators.base import Operator
+
+
+class Sampling(Operator):
+    """Multiply by a mask of zeros and ones, of shape (channel, *spatial)."""
+
+    is_tight = True
+
+    def __init__(self, mask: Tensor) -> None:
+        super().__init__(tuple(mask.shape), tuple(mask.shape), mask.device)
+        self.mask = mask
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self.mask
+
+    def adjoint(self, y: Tensor) -> Tensor:
+        return y * self.mask
+
+
+class Window(Operator):
+    """Crop to a region, which may have a stride."""
+
+    is_tight = True
+
+    def __init__(self, shape: Shape, region: Region, device: device) -> None:
+        sizes = (len(range(size)[part]) for size, part in zip(shape[1:], region, strict=True))
+        super().__init__(shape, (shape[0], *sizes), device)
+        self.region = region
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x[..., *self.region]
+
+    def adjoint(self, y: Tensor) -> Tensor:
+        x = y.new_zeros(*y.shape[: -len(self.region)], *self.signal_shape[1:])
+        x[..., *self.region] = y
+        return x
+
+
+class Padding(Operator):
+    """Surround with zeros: the adjoint of a window."""
+
+    def __init__(self, window: Window) -> None:
+        super().__init__(window.measured_shape, window.signal_shape, window.device)
+        self.window = window
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.window.adjoint(x)
+
+    def adjoint(self, y: Tensor) -> Tensor:
+        return self.window.forward(y)

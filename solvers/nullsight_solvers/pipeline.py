@@ -1,0 +1,46 @@
+"""The one way from a measurement to a result."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from nullsight_core.problem import Result, build_problem
+from nullsight_core.schemas import Array, Noise, OperatorSpec, Progress, Recipe, parse_operator
+from nullsight_solvers.diagnostics.report import Request, assemble
+from nullsight_solvers.driver import Driver
+from nullsight_solvers.methods import METHODS
+from nullsight_solvers.prepare import prepare
+from nullsight_solvers.solution import conclude
+
+
+def default_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def reconstruct(
+    measurement: Array,
+    spec: OperatorSpec | dict[str, Any],
+    recipe: Recipe | None = None,
+    *,
+    reference: Array | None = None,
+    device: torch.device | str | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+    cancelled: Callable[[], bool] | None = None,
+    time_limit: float | None = None,
+) -> Result:
+    """Reconstruct the signal behind a measurement. The reference is used for the report's scores alone.
+
+    Raises `InputError` for bad input, `Cancelled` once `cancelled()` is true, and `SolverError` if the method
+    diverges. After `time_limit` seconds the best iterate so far is returned.
+    """
+    spec, recipe = parse_operator(spec), recipe or Recipe()
+    problem = build_problem(measurement, spec, recipe, reference)
+    driver = Driver(len(problem.measurement), on_progress, cancelled, time_limit)
+    level = spec.noise if isinstance(spec.noise, Noise) else None
+    solutions = []
+    for item in range(driver.items):
+        task = prepare(problem, item, level, recipe, torch.device(device or default_device()))
+        outcome = driver.run(METHODS[recipe.method](task, recipe.method_options()), item)
+        solutions.append(conclude(problem.geometry, task, outcome))
+    return assemble(Request(measurement, spec, recipe, reference), problem, solutions, driver)

@@ -1,0 +1,46 @@
+"""The measurement that an instrument would make of a clean image."""
+
+from math import isfinite, prod
+from typing import Any
+
+import numpy as np
+import torch
+
+from nullsight_core.problem.arrays import numbers
+from nullsight_core.problem.geometry import fit_to_scene
+from nullsight_core.schemas import Array, InputError, OperatorSpec, Recipe, parse_operator, validating
+from nullsight_solvers.operators import as_tensor, build_operator
+from nullsight_solvers.prepare import join_complex, split_complex
+from nullsight_solvers.randomness import Random
+
+
+def simulate(
+    clean: Array, spec: OperatorSpec | dict[str, Any], *, noise: float = 0.0, axes: str | None = None, seed: int = 0
+) -> tuple[Array, str]:
+    """The measurement, with Gaussian noise of deviation `noise` and zeros in its holes, and its axes.
+
+    With an unknown boundary it has only the samples whose whole neighbourhood is in the clean image.
+    """
+    spec, clean = parse_operator(spec), numbers(clean, "clean image")
+    with validating():
+        Recipe(seed=seed)
+    if not np.isfinite(clean).all():
+        raise InputError("clean image: holds NaN or infinite values")
+    if not isfinite(noise) or noise < 0:
+        raise InputError(f"noise: must be zero or more, not {noise}")
+    scene, geometry = fit_to_scene(spec, clean.shape, axes)
+    is_complex = geometry.is_fourier or np.iscomplexobj(clean)
+    device = torch.device("cpu")
+    random, items = Random(seed, device), []
+    for signal, sampled in zip(scene.pack(clean), geometry.sampled, strict=True):
+        observed = as_tensor(sampled.repeat(1 + is_complex, 0), device)
+        operator, _ = build_operator(geometry, observed)
+        x = as_tensor(split_complex(signal + 0j if is_complex else signal), device)
+        if x.numel() == prod(operator.signal_shape):
+            x = x.reshape(operator.signal_shape)  # a matrix may take the image as a vector
+        grid = torch.zeros(operator.signal_shape, device=device)
+        shared = tuple(slice(min(sizes)) for sizes in zip(x.shape, grid.shape, strict=True))
+        grid[shared] = x[shared]
+        y = (operator.forward(grid) + noise * random.normal(*observed.shape) * observed).numpy()
+        items.append((join_complex(y) if is_complex else y) + np.float32(spec.background) * sampled)
+    return geometry.measured.unpack(np.stack(items)), geometry.measured.axes

@@ -1,0 +1,86 @@
+"""What a method is given and what it gives back."""
+
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from torch import Tensor
+
+from nullsight_core.schemas import Effort
+from nullsight_solvers.data import Data
+from nullsight_solvers.grids import Region
+from nullsight_solvers.randomness import Random
+from nullsight_solvers.validation import Validation
+
+
+@dataclass(frozen=True)
+class Units:
+    """The signal in the input's units is `offset + scale · x`, and the operator is `gain` times the solver's."""
+
+    scale: float
+    offset: Tensor
+    gain: float
+
+    @property
+    def zero(self) -> Tensor:
+        """The x that is zero in the input's units."""
+        return (-self.offset / self.scale).float()
+
+    @property
+    def measurement(self) -> float:
+        return self.scale * self.gain
+
+    @property
+    def weight(self) -> float:
+        """Of the λ of a prior that grows as the signal does, such as an ℓ₁ norm."""
+        return self.scale * self.gain**2
+
+
+@dataclass(frozen=True)
+class Task:
+    """One item of a problem, at unit scale. The reference is not here: no method can see it."""
+
+    data: Data
+    frame: Region
+    """The part of the operator's signal that is returned."""
+    units: Units
+    cutoff: float
+    """The relative gain below which the signal is lost in the noise."""
+    is_complex: bool
+    expendable: Tensor
+    effort: Effort
+    seed: int
+
+    def random(self) -> Random:
+        """The same numbers for every method, so that one runs alike alone and within `auto`."""
+        return Random(self.seed, self.data.y.device)
+
+    @cached_property
+    def validation(self) -> Validation:
+        size = self.data.first_guess[:, *self.frame].numel()
+        seen_share = min(1.0, float(self.data.observed.sum()) / size)
+        return Validation(self.data, self.expendable, seen_share, Random(self.seed + 1, self.data.y.device))
+
+
+@dataclass(frozen=True)
+class Iterate:
+    image: Tensor
+    stage: str
+    fraction: float
+    """Of the method's work, roughly."""
+    risk: float | None = None
+    """The estimated error, on the iterates that were scored."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    image: Tensor
+    validated: Tensor | None
+    """The same estimate made from the validation's training data alone."""
+    parameters: dict[str, Any] = field(default_factory=dict)
+    converged: bool = False
+    atoms: Tensor | None = None
+
+
+Steps: TypeAlias = Generator[Iterate, None, Outcome]
