@@ -1,0 +1,1 @@
+"""nullsight and published packages, side by side. Run `python -m benchmarks --help`."""
