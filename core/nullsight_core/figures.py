@@ -238,7 +238,8 @@ def _facts(result: Result) -> list[str]:
         f"slice {depth // 2 + 1} of {depth}": depth > 1,
         f"channel 1 of {channels}": channels not in (1, 3),
         "magnitude": np.iscomplexobj(result.image),
-        "purple is unobserved": len(layout.spatial) > 1 and np.isnan(result.backprojection).any(),
+        "holes in the measurement are purple": len(layout.spatial) > 1
+        and np.isnan(result.backprojection).any(),
         f"{report.iterations} iterations in {report.seconds:.3g} s on {report.device}": True,
     }
     return [fact for fact, applies in facts.items() if applies]
@@ -252,7 +253,7 @@ def _scores(report: Report) -> list[tuple[str, str]]:
         ("PSNR in the kernel", psnr and psnr.kernel, "{:.2f} dB"),
         ("SSIM", report.ssim, "{:.3f}"),
         ("held-out prediction", report.heldout_psnr, "{:.2f} dB"),
-        ("of the signal measured", report.measured_fraction, "{:.0%}"),
+        ("signal measured", report.measured_fraction, "{:.0%}"),
         (f"noise σ, {'estimated' if report.noise.estimated else 'given'}", report.noise.sigma, "{:.3g}"),
     ]
     return [(label, form.format(value)) for label, value, form in scores if value is not None]

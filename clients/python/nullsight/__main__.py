@@ -1,0 +1,3 @@
+from nullsight.cli import main
+
+main(prog_name="nullsight")

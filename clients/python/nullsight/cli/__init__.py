@@ -1,0 +1,21 @@
+"""The `nullsight` command. Each subcommand imports what it needs when it runs, so that help is quick."""
+
+import click
+
+from nullsight.cli import demo, reconstruct, service, simulate
+from nullsight.cli.errors import PlainErrors
+
+
+@click.group(cls=PlainErrors, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="nullsight")
+def main() -> None:
+    """Reconstruct images from measurements and a known instrument, with nothing to tune."""
+
+
+main.add_command(reconstruct.reconstruct)
+main.add_command(simulate.simulate)
+main.add_command(demo.demo)
+main.add_command(service.serve)
+main.add_command(service.api)
+main.add_command(service.worker)
+main.add_command(service.keys)

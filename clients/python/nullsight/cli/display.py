@@ -1,0 +1,50 @@
+"""What a command shows: a progress bar on stderr, and the scores on stdout."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import click
+
+from nullsight_core.schemas import Progress, Report
+
+_STEPS = 200
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[Progress], None]]:
+    """Yield what moves the bar. Nothing is drawn unless stderr is a terminal."""
+    with click.progressbar(
+        [""] * _STEPS,
+        file=sys.stderr,
+        hidden=not sys.stderr.isatty(),
+        show_eta=False,
+        item_show_func=lambda stage: stage,
+    ) as bar:
+        yield lambda progress: bar.update(round(progress.fraction * _STEPS) - bar.pos, progress.stage)
+        bar.update(_STEPS - bar.pos, "done")
+
+
+def print_report(report: Report) -> None:
+    work = f"{report.iterations} iterations in {report.seconds:.3g} s on {report.device}"
+    lines = {"method": f"{report.method}, {work}"}
+    if psnr := report.psnr:
+        lines["PSNR"] = (
+            f"{_decibels(psnr.full)} (range {_decibels(psnr.range)}, kernel {_decibels(psnr.kernel)})"
+        )
+    if report.ssim is not None:
+        lines["SSIM"] = f"{report.ssim:.3f}"
+    if report.heldout_psnr is not None:
+        lines["held-out"] = f"{_decibels(report.heldout_psnr)} on samples left out of the fit"
+    lines["measured"] = f"{report.measured_fraction:.1%} of the signal"
+    lines["noise"] = f"{report.noise.sigma:.3g} ({'estimated' if report.noise.estimated else 'given'})"
+    for label, text in [*lines.items(), *(("note", finding.message) for finding in report.findings)]:
+        print_line(label, text)
+
+
+def print_line(label: str, text: object) -> None:
+    click.echo(f"{label:<10}{text}")
+
+
+def _decibels(value: float | None) -> str:
+    return "none" if value is None else f"{value:.2f} dB"

@@ -1,0 +1,56 @@
+"""The files that a command reads and writes, checked before the work starts."""
+
+import itertools
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from nullsight_core.formats import parse_spec, split_key
+from nullsight_core.schemas import Array, InputError
+
+
+def file_of(path: Path) -> Path:
+    """The path less the key of an array inside it."""
+    return Path(split_key(str(path))[0])
+
+
+def operator_files(path: Path) -> list[Path]:
+    """A spec's file, and those that it names."""
+    files = [path]
+
+    def note(field: str, value: Array | str) -> Array | str:
+        if isinstance(value, str):
+            files.append(path.parent / value)
+        return value
+
+    parse_spec(path).map_arrays(note)
+    return files
+
+
+def default_output(measurement: Path) -> Path:
+    """A name in the current folder that is not taken, in a format that keeps every value."""
+    source = file_of(measurement)
+    suffix = ".npy" if source.suffix.lower() in (".npy", ".npz") else ".tif"
+    numbers = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
+    paths = (Path(f"{source.stem}-reconstructed{number}{suffix}") for number in numbers)
+    return next(path for path in paths if not os.path.lexists(path))
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse an output that cannot be written, or that would replace an input or another output."""
+    sources = [file_of(path) for path in inputs if path and file_of(path).exists()]
+    taken: set[Path] = set()
+    for path in filter(None, outputs):
+        if path != file_of(path):
+            raise InputError(f"{path}: an output is a whole file; leave out the key")
+        if not path.parent.is_dir():
+            raise InputError(f"{path}: the folder {path.parent} does not exist")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: is not a regular file")
+        if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+            raise InputError(f"{path}: no permission to write it")
+        if path.exists() and any(path.samefile(source) for source in sources):
+            raise InputError(f"{path}: is an input, and would be overwritten; choose another name")
+        if path.resolve() in taken:
+            raise InputError(f"{path}: is named for two outputs")
+        taken.add(path.resolve())
