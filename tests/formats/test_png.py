@@ -72,3 +72,9 @@ def test_a_huge_header_is_refused_with_the_limit():
     struct.pack_into(">II", stream.getbuffer(), 16, 100_000, 100_000)
     with pytest.raises(InputError, match="over the limit"):
         read(stream)
+
+
+def test_an_animation_does_not_pass_for_its_first_frame(tmp_path):
+    Image.fromarray(RAMP).save(tmp_path / "a.png", save_all=True, append_images=[Image.fromarray(RAMP.T)])
+    with pytest.raises(InputError, match="animated"):
+        read(tmp_path / "a.png")

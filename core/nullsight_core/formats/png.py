@@ -1,5 +1,6 @@
 """PNG: read with every bit kept, and written for viewing."""
 
+import logging
 import struct
 from collections.abc import Sequence
 from typing import BinaryIO
@@ -18,6 +19,9 @@ _SCALES = ((1, 1 / 32, np.uint8), (255, 8, np.uint8), (65535, 255, np.uint16))
 _OVERSHOOT = 2.0  # ringing and noise stay below this multiple of white
 _CLIPPING = 0.25  # the RMS that clipping may remove, as a share of the image's standard deviation
 
+# libpng complains of colour profiles, which are not used here. Errors are raised, not logged.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
+
 
 def read(stream: BinaryIO, key: str | None) -> Loaded:
     data = stream.read()
@@ -25,6 +29,8 @@ def read(stream: BinaryIO, key: str | None) -> Loaded:
     check_header((height, width, 3) if colour_type & _COLOUR_BIT else (height, width), np.dtype(np.uint8))
     if b"IEND" not in data:
         raise ValueError("it ends early")
+    if b"\0\0\0\x08acTL" in data[: data.find(b"IDAT")]:
+        raise InputError("is an animated PNG; save its frames as a TIFF stack")
     samples = np.atleast_3d(imagecodecs.png_decode(data))
     grey = samples.shape[2] < 3 or (colour_type == _PALETTE and not np.ptp(samples[..., :3], axis=2).any())
     return Loaded(samples[..., 0], "YX") if grey else Loaded(samples[..., :3], "YXC")

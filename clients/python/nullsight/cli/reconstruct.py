@@ -61,7 +61,7 @@ def reconstruct(
     server: str | None,
     **recipe: Any,
 ) -> None:
-    """Reconstruct an image from MEASUREMENT, a NumPy, TIFF or PNG file."""
+    """Restore MEASUREMENT, a NumPy, TIFF or PNG file."""
     from nullsight.cli.paths import default_output
     from nullsight.cli.run import Inputs, Outputs, run
     from nullsight_core.schemas import Recipe, validating
