@@ -40,6 +40,10 @@ class Fit:
     def crop(self, x: Tensor) -> Tensor:
         return self.padding.adjoint(x) if self.padding else x
 
+    def confine(self, x: Tensor) -> Tensor:
+        """Zero what the boundary says is zero."""
+        return self.embed(self.crop(x))
+
     def set(self, data: Data, penalty: float, stiffness: Tensor | float) -> None:
         """Aim at ½‖Ax − y‖² + ½⟨x, Qx⟩ − ⟨pull, x⟩, where `stiffness` is the spectrum of Q."""
         if data is not self.data:

@@ -1,9 +1,9 @@
 """What a method is given and what it gives back."""
 
 from collections.abc import Generator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from torch import Tensor
 
@@ -51,6 +51,8 @@ class Task:
     expendable: Tensor
     effort: Effort
     seed: int
+    outcomes: dict[str, "Outcome"] = field(default_factory=dict)
+    """Kept by methods that others start from, so that each runs once."""
 
     def random(self) -> Random:
         """The same numbers for every method, so that one runs alike alone and within `auto`."""
@@ -84,3 +86,14 @@ class Outcome:
 
 
 Steps: TypeAlias = Generator[Iterate, None, Outcome]
+_T = TypeVar("_T")
+
+
+def portion(steps: Generator[Iterate, None, _T], start: float, end: float) -> Generator[Iterate, None, _T]:
+    """Run `steps` as the part of a method's work between two fractions."""
+    while True:
+        try:
+            iterate = next(steps)
+        except StopIteration as stop:
+            return stop.value
+        yield replace(iterate, fraction=start + (end - start) * iterate.fraction)

@@ -58,6 +58,13 @@ def tv(task: Task, options: Regularised) -> Steps:
     return Outcome(tuned.image, tuned.validated, {"weight": tuned.weight * task.units.weight})
 
 
+def pilot(task: Task) -> Steps:
+    """The result with no options, which the learned priors start from."""
+    if "tv" not in task.outcomes:
+        task.outcomes["tv"] = yield from tv(task, Regularised())
+    return task.outcomes["tv"]
+
+
 def gradient(x: Tensor) -> Tensor:
     """Periodic forward differences of (channel, *spatial), as (direction, channel, *spatial)."""
     return torch.stack([x.roll(-1, axis) for axis in range(1, x.ndim)]).sub_(x)
