@@ -1,0 +1,29 @@
+"""The service's state. The database is the truth; arrays lie beside it, under names that it holds."""
+
+from nullsight_core.settings import Settings
+from nullsight_core.store.blobs import Blobs
+from nullsight_core.store.database import ConflictError, NotFoundError, connect, migrate
+from nullsight_core.store.files import Files, Input
+from nullsight_core.store.jobs import RECONSTRUCTION, Jobs
+from nullsight_core.store.keys import Keys
+from nullsight_core.store.leases import Claim, Leases
+from nullsight_core.store.operators import Operators
+
+__all__ = ["RECONSTRUCTION", "Blobs", "Claim", "ConflictError", "Input", "NotFoundError", "Store"]
+
+
+class Store:
+    """Opening a store brings its database up to date."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.engine = connect(settings)
+        migrate(self.engine)
+        self.blobs = Blobs(settings)
+        self.keys = Keys(self.engine)
+        self.files = Files(self.engine, self.blobs)
+        self.operators = Operators(self.engine, self.files)
+        self.jobs = Jobs(self.engine, self.files, self.blobs)
+        self.leases = Leases(self.engine, settings.lease)
+
+    def close(self) -> None:
+        self.engine.dispose()

@@ -1,0 +1,104 @@
+"""How workers take and end jobs.
+
+A claim raises the job's `attempt`, and every later write demands that attempt and the status "running".
+So a worker whose job was cancelled, deleted or given to another can change nothing, and learns so.
+"""
+
+import time
+from typing import Any
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, Connection, Engine, extract, func, select, update
+
+from nullsight_core.schemas import Progress
+from nullsight_core.schemas.jobs import Failure
+from nullsight_core.store.tables import jobs, projects
+
+MAX_CRASHES = 3
+# Leases run on the database's clock, the only one that all machines share.
+_NOW = extract("epoch", func.now())
+_REQUEUED = {"status": "queued", "progress": None, "lease_until": None}
+
+
+class Claim(BaseModel):
+    id: str
+    attempt: int
+    crashes: int
+    request: dict[str, Any]
+
+
+class Leases:
+    def __init__(self, engine: Engine, seconds: float) -> None:
+        self._engine = engine
+        self._seconds = seconds
+
+    def claim(self, kind: str) -> Claim | None:
+        """Take the oldest job of the project that was served longest ago."""
+        while True:
+            with self._engine.begin() as connection:
+                job_id = self._next(connection, kind)
+                if job_id is None:
+                    return None
+                if claim := self._take(connection, job_id):
+                    return claim
+
+    def renew(self, claim: Claim, progress: Progress | None) -> bool:
+        """Extend the lease and record progress. False means that the job is no longer this worker's."""
+        shown = progress and progress.model_dump(mode="json")
+        return self._write(claim, lease_until=self._deadline(), progress=shown)
+
+    def succeed(self, claim: Claim, report: dict[str, Any]) -> bool:
+        done = Progress(stage="done", fraction=1, iteration=report["iterations"]).model_dump()
+        return self._write(claim, status="succeeded", report=report, progress=done, finished_at=time.time())
+
+    def fail(self, claim: Claim, failure: Failure) -> None:
+        self._write(claim, status="failed", error=failure.model_dump(), finished_at=time.time())
+
+    def release(self, claim: Claim) -> None:
+        """Hand the job back, without counting that against it."""
+        self._write(claim, **_REQUEUED)
+
+    def record_crash(self, claim: Claim, cause: str) -> None:
+        if claim.crashes + 1 < MAX_CRASHES:
+            self._write(claim, crashes=claim.crashes + 1, **_REQUEUED)
+        else:
+            message = f"the job's process died {MAX_CRASHES} times, last with {cause}; it may lack memory"
+            self.fail(claim, Failure(code="crashed", message=message))
+
+    def requeue_expired(self) -> list[str]:
+        statement = update(jobs).where(jobs.c.status == "running", jobs.c.lease_until < _NOW)
+        with self._engine.begin() as connection:
+            return list(connection.scalars(statement.values(_REQUEUED).returning(jobs.c.id)))
+
+    def waiting_kinds(self) -> list[str]:
+        with self._engine.connect() as connection:
+            return list(connection.scalars(select(jobs.c.kind).where(jobs.c.status == "queued").distinct()))
+
+    def _deadline(self) -> ColumnElement[Any]:
+        return _NOW + self._seconds
+
+    def _next(self, connection: Connection, kind: str) -> str | None:
+        waiting = select(jobs.c.id).filter_by(status="queued", kind=kind, project=projects.c.name)
+        oldest = waiting.order_by(jobs.c.number).limit(1).correlate(projects).scalar_subquery()
+        query = select(oldest).select_from(projects).where(oldest.is_not(None))
+        return connection.scalar(query.order_by(projects.c.served_at).limit(1))
+
+    def _take(self, connection: Connection, job_id: str) -> Claim | None:
+        now = time.time()
+        row = connection.execute(
+            update(jobs)
+            .filter_by(id=job_id, status="queued")
+            .values(
+                status="running", attempt=jobs.c.attempt + 1, lease_until=self._deadline(), started_at=now
+            )
+            .returning(jobs.c.project, jobs.c.attempt, jobs.c.crashes, jobs.c.request)
+        ).first()
+        if row is None:
+            return None
+        connection.execute(update(projects).filter_by(name=row.project).values(served_at=now))
+        return Claim(id=job_id, attempt=row.attempt, crashes=row.crashes, request=row.request)
+
+    def _write(self, claim: Claim, **values: object) -> bool:
+        statement = update(jobs).filter_by(id=claim.id, attempt=claim.attempt, status="running")
+        with self._engine.begin() as connection:
+            return connection.execute(statement.values(values)).rowcount == 1

@@ -1,0 +1,118 @@
+"""The tables. A change here needs a new file in migrations/versions; times are Unix seconds."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    String,
+    Table,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+
+class Text(TypeDecorator[str]):
+    """Any text. PostgreSQL refuses a NUL, even in a look-up, so it is replaced."""
+
+    impl = String
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\0", "\N{REPLACEMENT CHARACTER}")
+
+
+def _number() -> Column[int]:
+    """The order of arrival. SQLite numbers rows only in a column of type INTEGER."""
+    return Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
+def _project() -> Column[str]:
+    return Column("project", Text, ForeignKey("projects.name"), nullable=False)
+
+
+def _created() -> Column[float]:
+    return Column("created_at", Double[float](), nullable=False)
+
+
+metadata = MetaData()
+
+projects = Table(
+    "projects",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("served_at", Double, nullable=False),  # when a worker last took one of its jobs
+)
+
+keys = Table("keys", metadata, Column("digest", Text, primary_key=True), _project(), _created())
+
+files = Table(
+    "files",
+    metadata,
+    _number(),
+    _project(),
+    Column("id", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("shape", JSON, nullable=False),
+    Column("dtype", Text, nullable=False),
+    Column("axes", Text),
+    Column("digest", Text, nullable=False),
+    Column("attached", Boolean, nullable=False),  # came inside a request, and goes with its last holder
+    _created(),
+    UniqueConstraint("id", name="files_id"),
+    Index("files_listed", "project", "attached", "number"),
+)
+
+holds = Table(
+    "holds",
+    metadata,
+    Column("project", Text, ForeignKey("projects.name"), primary_key=True),
+    Column("holder", Text, primary_key=True),  # "job ID" or "operator NAME"
+    Column("file", Text, ForeignKey("files.id"), primary_key=True),
+    Index("holds_file", "file"),
+)
+
+operators = Table(
+    "operators",
+    metadata,
+    _number(),
+    _project(),
+    Column("id", Text, nullable=False),  # one spec may be stored under several names
+    Column("name", Text, nullable=False),
+    Column("spec", JSON, nullable=False),
+    _created(),
+    UniqueConstraint("project", "name", name="operators_name"),
+    Index("operators_id", "project", "id"),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    _number(),
+    _project(),
+    Column("id", Text, nullable=False),
+    Column("kind", Text, nullable=False),  # also the name of its queue
+    Column("status", Text, nullable=False),
+    Column("request", JSON, nullable=False),
+    Column("idempotency_key", Text),
+    Column("fingerprint", Text, nullable=False),
+    Column("attempt", Integer, nullable=False),
+    Column("crashes", Integer, nullable=False),
+    Column("lease_until", Double),
+    Column("progress", JSON),
+    Column("error", JSON),
+    Column("report", JSON),
+    _created(),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+    UniqueConstraint("id", name="jobs_id"),
+    UniqueConstraint("project", "idempotency_key", name="jobs_idempotency"),
+    Index("jobs_listed", "project", "number"),
+    Index("jobs_by_status", "status", "project", "number"),
+)
