@@ -1,0 +1,63 @@
+"""The FastAPI app, and uvicorn around it."""
+
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from importlib.metadata import version
+from typing import Any
+
+import uvicorn
+from fastapi import Depends, FastAPI
+from pydantic.json_schema import models_json_schema
+
+from nullsight_api.context import Parts, authenticate
+from nullsight_api.dispatcher import Dispatcher
+from nullsight_api.errors import PROBLEM, handle_errors
+from nullsight_api.routes import files, health, jobs, operators, reconstructions
+from nullsight_core.queue import Broker
+from nullsight_core.schemas.jobs import OperatorRequest, Problem, ReconstructionRequest
+from nullsight_core.settings import Settings
+from nullsight_core.store import Store
+
+SHUTDOWN_GRACE = 3  # seconds for open requests; waiting ones would otherwise hold a stop for an hour
+_SCHEMAS = "#/components/schemas/{model}"
+_ERRORS: dict[int | str, dict[str, Any]] = {
+    "default": {
+        "description": "An error",
+        "content": {PROBLEM: {"schema": {"$ref": _SCHEMAS.format(model="Problem")}}},
+    }
+}
+
+
+class Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Add the models that routes read and write by hand."""
+        document = super().openapi()
+        models = (ReconstructionRequest, OperatorRequest, Problem)
+        _, schemas = models_json_schema([(model, "validation") for model in models], ref_template=_SCHEMAS)
+        document["components"]["schemas"] |= schemas["$defs"]
+        return document
+
+
+def create_app(settings: Settings, store: Store) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, Parts]]:
+        with closing(Broker(settings)) as broker:
+            dispatcher = Dispatcher(store, broker)
+            with dispatcher.running():
+                yield {"parts": Parts(settings, store, broker, dispatcher)}
+
+    app = Api(title="nullsight", version=version("nullsight"), lifespan=lifespan, responses=_ERRORS)
+    handle_errors(app)
+    app.include_router(health.router)
+    for resource in (reconstructions, jobs, files, operators):
+        app.include_router(resource.router, prefix="/v1", dependencies=[Depends(authenticate)])
+    return app
+
+
+def run_api(settings: Settings, store: Store, listener: socket.socket) -> None:
+    """Answer on a bound socket until a signal says to stop."""
+    config = uvicorn.Config(
+        create_app(settings, store), log_config=None, lifespan="on", timeout_graceful_shutdown=SHUTDOWN_GRACE
+    )
+    uvicorn.Server(config).run([listener])

@@ -1,0 +1,110 @@
+"""Reading request bodies. Routes do this themselves, since FastAPI would read one before checking the key."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from fastapi import HTTPException, Request
+from pydantic import BaseModel
+from pydantic_core import from_json
+from starlette.datastructures import FormData, UploadFile
+from starlette.types import Message
+
+from nullsight_core.schemas import InputError
+
+MAX_JSON = 32 * 2**20  # JSON is parsed in memory; larger arrays travel as files
+MAX_PARTS = 64
+_JSON_FIELDS = frozenset({"operator", "spec", "options"})
+_ARRAY_FIELDS = frozenset({"measurement", "reference"})
+
+
+@dataclass(frozen=True)
+class Body:
+    """JSON or a form, alike. A field that came as a file of numbers holds its `UploadFile`."""
+
+    fields: dict[str, Any]
+    side_files: list[tuple[str, UploadFile]] = field(default_factory=list)
+    """The other files of a form, each with the name of its field."""
+
+
+def limited(request: Request, limit: int) -> Request:
+    """The request, with a body that refuses to be longer than `limit` bytes."""
+    refusal = HTTPException(413, f"the body is over this server's limit of {limit:,} bytes")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise refusal
+    received = 0
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        received += len(message.get("body", b""))
+        if received > limit:
+            raise refusal
+        return message
+
+    return Request(request.scope, receive)
+
+
+def is_form(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
+
+
+@asynccontextmanager
+async def reading(request: Request, limit: int) -> AsyncIterator[Body]:
+    if is_form(request):
+        parsing = limited(request, limit).form(
+            max_files=MAX_PARTS, max_fields=MAX_PARTS, max_part_size=MAX_JSON
+        )
+        async with parsing as form:
+            yield await _from_form(form)
+    else:
+        yield Body(_object(await limited(request, min(limit, MAX_JSON)).body(), "body"))
+
+
+def documented(model: type[BaseModel], *file_fields: str) -> dict[str, Any]:
+    """The OpenAPI entry of a body that `reading` reads."""
+    binary = {"type": "string", "format": "binary"}
+    texts = {name: {"type": "string"} for name in model.model_fields}
+    form = {
+        "type": "object",
+        "properties": texts | dict.fromkeys(file_fields, binary),
+        "required": [name for name, info in model.model_fields.items() if info.is_required()],
+        "additionalProperties": binary,
+    }
+    content = {
+        "application/json": {"schema": {"$ref": f"#/components/schemas/{model.__name__}"}},
+        "multipart/form-data": {"schema": form},
+    }
+    return {"requestBody": {"required": True, "content": content}}
+
+
+async def _from_form(form: FormData) -> Body:
+    body = Body({})
+    for name, value in form.multi_items():
+        if isinstance(value, UploadFile) and name not in _JSON_FIELDS | _ARRAY_FIELDS:
+            body.side_files.append((name, value))
+        elif name in body.fields:
+            raise InputError(f"{name}: given twice")
+        else:
+            body.fields[name] = await _json_field(name, value) if name in _JSON_FIELDS else value
+    return body
+
+
+async def _json_field(name: str, value: UploadFile | str) -> object:
+    if isinstance(value, str):
+        is_json = name != "operator" or value.lstrip().startswith("{")  # or else a stored operator's name
+        return _object(value.encode(), name) if is_json else value
+    if (value.size or 0) > MAX_JSON:
+        raise InputError(f"{name}: over {MAX_JSON:,} bytes of JSON; send its arrays as files")
+    return _object(await value.read(), name)
+
+
+def _object(document: bytes, name: str) -> dict[str, Any]:
+    try:
+        value = from_json(document.removeprefix(b"\xef\xbb\xbf"))  # Windows editors put that mark first
+    except ValueError as error:
+        raise InputError(f"{name}: is not valid JSON ({error})") from None
+    if not isinstance(value, dict):
+        raise InputError(f"{name}: must be a JSON object")
+    return value

@@ -1,0 +1,48 @@
+"""Following a job without holding a thread. The database is the truth, so it is what gets asked."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+
+from nullsight_core.schemas.jobs import JobInfo
+from nullsight_core.store import NotFoundError, Store
+
+# A pause is a share of the time waited so far: short jobs answer at once, and long ones cost little.
+PAUSE_SHARE, SHORTEST_PAUSE, LONGEST_PAUSE = 0.1, 0.003, 0.2
+KEEP_ALIVE_SECONDS = 15  # proxies close a silent stream
+
+
+async def _again(store: Store, project: str, job: JobInfo, waited: float, left: float) -> JobInfo:
+    await asyncio.sleep(min(max(PAUSE_SHARE * waited, SHORTEST_PAUSE), LONGEST_PAUSE, left))
+    return await run_in_threadpool(store.jobs.get, project, job.id)
+
+
+async def wait_for_end(request: Request, store: Store, project: str, job: JobInfo, seconds: float) -> JobInfo:
+    """The job once it has ended, or as it stands after `seconds`."""
+    start = time.monotonic()
+    while not job.ended and (waited := time.monotonic() - start) < seconds:
+        if await request.is_disconnected():
+            break
+        job = await _again(store, project, job, waited, seconds - waited)
+    return job
+
+
+async def events(store: Store, project: str, job: JobInfo) -> AsyncIterator[str]:
+    """Server-sent events that each hold the job: "progress" when it changes, and "end" last."""
+    start = time.monotonic()
+    shown, shown_at = None, start
+    with suppress(NotFoundError):  # deleted meanwhile
+        while not job.ended:
+            if job != shown or time.monotonic() - shown_at > KEEP_ALIVE_SECONDS:
+                yield _event("progress", job)
+                shown, shown_at = job, time.monotonic()
+            job = await _again(store, project, job, time.monotonic() - start, LONGEST_PAUSE)
+        yield _event("end", job)
+
+
+def _event(name: str, job: JobInfo) -> str:
+    return f"event: {name}\ndata: {job.model_dump_json()}\n\n"
