@@ -1,0 +1,124 @@
+"""A job on the server, and its result."""
+
+import math
+import os
+import time
+from collections.abc import Callable
+from functools import cached_property
+from io import BytesIO
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from nullsight.errors import JobError, RequestError, WaitTimeoutError
+from nullsight.transport import Transport, route
+from nullsight_core.schemas import Array, Progress, Report
+from nullsight_core.schemas.jobs import Failure, JobInfo, Part, Status
+
+DEFAULT_TIMEOUT = 24 * 3600.0  # longer than the server lets a job run, with time in the queue
+LONGEST_POLL = 30.0  # proxies end a longer silence
+PROGRESS_POLL = 0.2  # as often as a worker writes progress
+
+
+class Result:
+    """`image` and `report` are here. The other arrays are downloaded when they are first read."""
+
+    def __init__(self, transport: Transport, job_id: str) -> None:
+        self._transport = transport
+        self.job_id = job_id
+        self.report = transport.ask(Report, "GET", route("jobs", job_id, "report"))
+        self.image = self._array("result")
+
+    @cached_property
+    def range_part(self) -> Array:
+        """The part of `image` that the operator sees."""
+        return self._array("result", part="range")
+
+    @cached_property
+    def kernel_part(self) -> Array:
+        """The part of `image` that comes from the prior alone."""
+        return self._array("result", part="kernel")
+
+    @cached_property
+    def atoms(self) -> Array | None:
+        """What the method learned, as (atom, channel, *spatial), if anything."""
+        try:
+            return self._array("atoms")
+        except RequestError as error:
+            if error.status != 404:
+                raise
+        self._transport.send("GET", route("jobs", self.job_id))  # raises if it is the job that is gone
+        return None
+
+    def save(self, path: str | os.PathLike[str], part: Part = "full") -> None:
+        """Write the image in the format that the extension names."""
+        target = Path(path)
+        wanted = {"format": target.name.partition(".")[2], "part": part}
+        self._transport.download(route("jobs", self.job_id, "result"), target, params=wanted)
+
+    def save_figure(self, path: str | os.PathLike[str]) -> None:
+        """Write a PNG of the images and their spectra."""
+        self._transport.download(route("jobs", self.job_id, "figure.png"), Path(path))
+
+    def _array(self, name: str, **params: str) -> Array:
+        content = self._transport.send("GET", route("jobs", self.job_id, name), params=params)
+        return np.load(BytesIO(content), allow_pickle=False)
+
+
+class Job:
+    """`info` is what the server last said; `refresh`, `wait` and `cancel` ask again."""
+
+    def __init__(self, transport: Transport, info: JobInfo) -> None:
+        self._transport = transport
+        self.info = info
+
+    def __repr__(self) -> str:
+        return f"<Job {self.id} {self.status}>"
+
+    @property
+    def id(self) -> str:
+        return self.info.id
+
+    @property
+    def status(self) -> Status:
+        return self.info.status
+
+    def refresh(self, wait: float = 0) -> Self:
+        """Ask again, allowing the job up to `wait` seconds to end."""
+        prefer = {"Prefer": f"wait={wait:.3f}"}
+        self.info = self._transport.ask(JobInfo, "GET", route("jobs", self.id), headers=prefer)
+        return self
+
+    def wait(
+        self, timeout: float | None = DEFAULT_TIMEOUT, on_progress: Callable[[Progress], None] | None = None
+    ) -> Self:
+        """Return when the job has ended in any way, or raise `WaitTimeoutError` after `timeout` seconds."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        poll = PROGRESS_POLL if on_progress else LONGEST_POLL
+        shown = None
+        while not self.info.ended:
+            self.refresh(max(0, min(poll, deadline - time.monotonic())))
+            if on_progress and self.info.progress and self.info.progress != shown:
+                on_progress(shown := self.info.progress)
+            if not self.info.ended and time.monotonic() >= deadline:
+                raise WaitTimeoutError(f"{self.id} is still {self.status} after {timeout:g} s", self.id)
+        return self
+
+    def result(
+        self, timeout: float | None = DEFAULT_TIMEOUT, on_progress: Callable[[Progress], None] | None = None
+    ) -> Result:
+        """Wait, then fetch the result, or raise `JobError` with the reason that there is none."""
+        if self.wait(timeout, on_progress).status != "succeeded":
+            failure = self.info.error or Failure(code=self.status, message=f"{self.id} was {self.status}")
+            raise JobError(failure.message, self.id, failure.code)
+        return Result(self._transport, self.id)
+
+    def cancel(self) -> Self:
+        """Stop the job. One that has already ended stays as it is."""
+        self.info = self._transport.ask(JobInfo, "POST", route("jobs", self.id, "cancel"))
+        return self
+
+    def delete(self) -> None:
+        """Remove the job from the server, with its result and the files that came with it."""
+        self._transport.send("DELETE", route("jobs", self.id))

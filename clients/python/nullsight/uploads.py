@@ -1,0 +1,92 @@
+"""Arrays and files on their way to the server. A file goes as it is, for the server to decode."""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import ExitStack
+from io import BytesIO
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nullsight_core.schemas import InputError, OperatorSpec, parse_operator
+from nullsight_core.schemas.jobs import FILE_ID, FileInfo, OperatorInfo
+
+Source: TypeAlias = ArrayLike | str | os.PathLike[str] | FileInfo
+"""An array, a path that may end in ":key", or an uploaded file or its id."""
+Operator: TypeAlias = OperatorSpec | Mapping[str, Any] | str | os.PathLike[str] | OperatorInfo
+"""A spec, the path of its JSON file, or a stored operator or its name or id."""
+
+
+class Uploads(ExitStack):
+    """The files of one request, which stay open until the block ends."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.streams: dict[str, BinaryIO] = {}
+        self._names: dict[Path, str] = {}
+
+    def add(self, field: str, source: Source, folder: Path = Path()) -> str:
+        """Attach `source` unless the server has it, and return what the request should call it."""
+        if isinstance(source, FileInfo):
+            return source.id
+        if not isinstance(source, str | os.PathLike):
+            return self._attach(f"{field}.npy", _encode(field, source))
+        text = os.fspath(source)
+        if isinstance(text, str) and FILE_ID.fullmatch(text):
+            return text
+        path, key = _split_key(folder / os.fsdecode(text))
+        if path not in self._names:
+            self._names[path] = self._attach(path.name, self._open(field, path))
+        return self._names[path] + key
+
+    def add_operator(self, operator: Operator) -> str:
+        """Attach the operator's arrays, and return its JSON, or the name of a stored one."""
+        if isinstance(operator, OperatorInfo):
+            return operator.id
+        if isinstance(operator, str) and not operator.lower().endswith(".json"):
+            return operator
+        if isinstance(operator, str | os.PathLike):
+            path = Path(operator)
+            spec, folder = parse_operator(self._open("operator", path).read()), path.parent
+        else:
+            spec, folder = parse_operator(operator), Path()
+        return spec.map_arrays(lambda field, value: self.add(field, value, folder)).model_dump_json()
+
+    def form(self, fields: Mapping[str, str]) -> list[tuple[str, tuple[str | None, BinaryIO | str]]]:
+        """httpx's `files`. The text goes there too, which makes it multipart even when no file does."""
+        texts = [(name, (None, value)) for name, value in fields.items()]
+        return [*texts, *(("file", (name, stream)) for name, stream in self.streams.items())]
+
+    def _attach(self, name: str, stream: BinaryIO) -> str:
+        name = re.sub(r"[^\w.+ -]", "_", name)  # other characters may not survive a header
+        while name in self.streams:
+            name = f"_{name}"
+        self.streams[name] = stream
+        return name
+
+    def _open(self, field: str, path: Path) -> BinaryIO:
+        try:
+            return self.enter_context(path.open("rb"))
+        except OSError as error:
+            raise InputError(f"{field}: {path}: {error.strerror}") from None
+
+
+def _split_key(path: Path) -> tuple[Path, str]:
+    """Part "file.npz:key" into the file and ":key". A drive's colon follows no extension."""
+    match = re.fullmatch(r"(.*\.\w+)(:.+)", str(path))
+    return (Path(match[1]), match[2].replace("\\", "/")) if match and not path.exists() else (path, "")
+
+
+def _encode(field: str, value: ArrayLike) -> BinaryIO:
+    array = np.asarray(value)
+    if array.dtype.kind not in "biufc":
+        raise InputError(f"{field}: expected an array of numbers or a path, not {type(value).__name__}")
+    if isinstance(value, np.ma.MaskedArray) and value.mask.any():
+        array = np.where(value.mask, np.nan, array)  # or the mask would be dropped in silence
+    stream = BytesIO()
+    np.save(stream, array, allow_pickle=False)
+    stream.seek(0)
+    return stream
