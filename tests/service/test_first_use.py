@@ -1,0 +1,91 @@
+"""Starting a server, and how the SDK finds it."""
+
+import os
+import signal
+import socket
+import stat
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from nullsight import Client, InputError, RequestError
+from nullsight.credentials import credentials_path, find_server, save_key, saved_keys
+
+from .servers import NULLSIGHT, Process, free_port, isolated_environment
+
+
+def run(arguments, folder, **variables):
+    environment = isolated_environment(folder) | variables
+    return subprocess.run([NULLSIGHT, *arguments], env=environment, capture_output=True, text=True)
+
+
+def test_serve_saves_a_key_and_stops_cleanly(tmp_path):
+    command = [NULLSIGHT, "serve", "--port", "0"]
+    serve = Process(command, tmp_path / "log", signal.SIGINT, env=isolated_environment(tmp_path))
+    try:
+        serve.logged("Listening on")
+        assert Client().reconstruct(np.eye(8), method="pseudoinverse").image.shape == (8, 8)
+        children = serve.logged(r"(?:worker|executor) (\d+)", 2)
+    finally:
+        assert serve.stop() == 0
+    for pid in children:
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(pid), 0)
+    (key,) = saved_keys().values()
+    assert key not in serve.log
+    assert "Traceback" not in serve.log
+    assert stat.S_IMODE(credentials_path().stat().st_mode) == 0o600
+    assert stat.S_IMODE((tmp_path / "data").stat().st_mode) == 0o700
+
+
+def test_a_port_in_use_is_one_line(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        ended = run(["serve", "--port", str(taken.getsockname()[1])], tmp_path)
+    assert (ended.returncode, len(ended.stderr.splitlines())) == (2, 1)
+    assert "cannot listen" in ended.stderr
+
+
+def test_an_absent_database_is_one_line_without_its_password(tmp_path):
+    url = f"postgresql://me:hunter2@127.0.0.1:{free_port()}/nullsight"
+    ended = run(["keys", "create"], tmp_path, NULLSIGHT_DATABASE_URL=url)
+    assert (ended.returncode, len(ended.stderr.splitlines())) == (1, 1)
+    assert "cannot open the database" in ended.stderr
+    assert "hunter2" not in ended.stderr
+
+
+def test_a_saved_key_goes_only_to_its_own_server(monkeypatch):
+    save_key("http://127.0.0.1:1", "one")
+    save_key("http://127.0.0.1:2", "two")
+    assert find_server(None, None) == ("http://127.0.0.1:2", "two")
+    assert find_server("http://localhost:1/", None) == ("http://localhost:1", "one")
+    assert find_server("http://127.0.0.1:3", None) == ("http://127.0.0.1:3", None)
+    monkeypatch.setenv("NULLSIGHT_KEY", "mine\n")
+    assert find_server(None, None) == ("http://127.0.0.1:2", "mine")
+
+
+def test_the_sdk_explains_what_it_cannot_send(tmp_path):
+    client = Client(f"http://127.0.0.1:{free_port()}")
+    with pytest.raises(RequestError, match="cannot reach") as failure:
+        client.submit(np.eye(8))
+    assert failure.value.status is None
+    with pytest.raises(InputError, match=r"measurement: .*absent\.tif: No such file"):
+        client.submit(tmp_path / "absent.tif")
+    with pytest.raises(InputError, match="measurement: expected an array of numbers"):
+        client.submit({"not": "an array"})
+    with pytest.raises(InputError, match="must start with http"):
+        Client("gpu-box:8000")
+
+
+@pytest.mark.parametrize(
+    ("module", "heavy"),
+    [
+        ("nullsight", {"torch", "scipy", "fastapi", "celery", "sqlalchemy", "tifffile", "matplotlib"}),
+        ("nullsight_api.app", {"torch"}),
+        ("nullsight_worker.app", {"torch"}),
+    ],
+)
+def test_imports_stay_light(module, heavy):
+    script = f"import sys, {module}; print(*sys.modules)"
+    assert not heavy & set(subprocess.check_output([sys.executable, "-c", script], text=True).split())

@@ -1,0 +1,138 @@
+"""Jobs that are cancelled, and jobs whose processes go away. A frozen executor holds a job mid-run."""
+
+import os
+import signal
+
+import numpy as np
+import pytest
+
+from nullsight import Blur, JobError, RequestError, WaitTimeoutError
+
+from .servers import eventually
+
+
+@pytest.fixture
+def quick(client, scene):
+    """Submits a short job. The worker is warm and idle before the test, and works again after it."""
+
+    def submit():
+        return client.submit(scene.blurred, Blur(kernel=scene.psf), method="pseudoinverse")
+
+    submit.expected = submit().result().image
+    yield submit
+    np.testing.assert_array_equal(submit().result().image, submit.expected)
+
+
+@pytest.fixture
+def held(service, quick):
+    """A job that stays running, and the id of its frozen executor."""
+    executor = service.executors()[-1]
+    os.kill(executor, signal.SIGSTOP)
+    job = quick()
+    eventually(lambda: job.refresh().status == "running")
+    return job, executor
+
+
+def submit_long(client):
+    noise = np.random.default_rng(0).random((700, 700), np.float32)
+    return client.submit(noise, Blur(sigma=2), method="tv", effort="best")
+
+
+def test_a_running_job_reports_progress_and_can_be_cancelled(service, client, quick):
+    job, seen = submit_long(client), []
+
+    def cancel(progress):
+        seen.append(progress)
+        client.job(job.id).cancel()
+
+    with pytest.raises(JobError, match="was cancelled") as failure:
+        job.result(on_progress=cancel)
+    assert failure.value.code == "cancelled"
+    assert seen[0].fraction < 1
+    reply = service.http.get(f"/v1/jobs/{job.id}/result")
+    assert (reply.status_code, reply.json()["detail"].endswith("cancelled")) == (409, True)
+
+
+def test_a_queued_job_waits_and_can_be_cancelled(held, quick):
+    running, executor = held
+    waiting = quick()
+    with pytest.raises(WaitTimeoutError, match="still queued"):
+        waiting.wait(timeout=0.05)
+    waiting.cancel()
+    os.kill(executor, signal.SIGCONT)
+    assert running.wait().status == "succeeded"
+    assert (waiting.refresh().status, waiting.info.attempt) == ("cancelled", 0)
+
+
+def test_deleting_a_stuck_job_replaces_the_executor(service, held, quick):
+    job, executor = held
+    job.delete()
+    assert quick().wait().status == "succeeded"
+    assert service.executors()[-1] != executor
+    assert not list(service.folder.rglob(f"{job.id}*"))
+
+
+def test_a_job_fails_at_its_third_crash(service, client, quick):
+    known = len(service.executors())
+    job = submit_long(client)
+    for attempt in (1, 2, 3):
+        eventually(lambda attempt=attempt: job.refresh().info.attempt == attempt)
+        os.kill(service.executors(known + attempt - 1)[-1], signal.SIGKILL)
+    with pytest.raises(JobError, match="died 3 times") as failure:
+        job.result()
+    assert failure.value.code == "crashed"
+
+
+@pytest.mark.parametrize("death", [signal.SIGKILL, signal.SIGTERM], ids=["killed", "stopped"])
+def test_a_job_outlives_its_worker(service, held, quick, death):
+    job, executor = held
+    if service.redis:
+        service.worker.popen.send_signal(death)
+        service.worker.popen.wait()
+        service.worker.start()
+    else:
+        os.kill(int(service.api.logged(r"worker (\d+) started")[-1]), death)
+    if death == signal.SIGKILL:
+        os.kill(executor, signal.SIGKILL)
+    np.testing.assert_array_equal(job.result().image, quick.expected)
+    assert job.info.attempt == 2
+
+
+def test_a_job_outlives_the_api(service, held, quick):
+    job, executor = held
+    service.api.popen.kill()
+    service.api.popen.wait()
+    with pytest.raises(RequestError, match="cannot reach"):
+        job.refresh()
+    os.kill(executor, signal.SIGCONT)
+    service.api.start()
+    service.api.logged("Listening on")
+    np.testing.assert_array_equal(job.result().image, quick.expected)
+
+
+@pytest.mark.parametrize("service", ["redis+postgresql"], indirect=True, scope="session")
+def test_the_broker_is_down_past_a_jobs_end(service, held, quick):
+    running, executor = held
+    service.redis.stop()
+    os.kill(executor, signal.SIGCONT)
+    assert running.wait().status == "succeeded"
+    assert service.http.get("/readyz").json()["detail"] == "out of reach: broker"
+    accepted = quick()
+    service.redis.start()
+    assert accepted.wait().status == "succeeded"
+
+
+@pytest.mark.parametrize("service", ["redis+postgresql"], indirect=True, scope="session")
+def test_a_job_outlives_the_database(service, postgres, held, quick):
+    job, executor = held
+    postgres.stop()
+    assert service.http.get("/v1/jobs").status_code == 503
+    os.kill(executor, signal.SIGCONT)
+    postgres.start()
+    np.testing.assert_array_equal(job.result().image, quick.expected)
+
+
+def test_an_idle_worker_shows_life(service):
+    alive = service.folder / "alive"
+    alive.unlink(missing_ok=True)
+    assert eventually(alive.exists)

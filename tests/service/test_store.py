@@ -1,0 +1,91 @@
+"""The store's own promises, on both databases."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import select, update
+
+from nullsight_core.queue import Broker
+from nullsight_core.schemas.jobs import Failure, ReconstructionRequest
+from nullsight_core.settings import Settings
+from nullsight_core.store import RECONSTRUCTION, Input, NotFoundError, Store, tables
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request, tmp_path):
+    url = request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
+    with closing(Store(Settings(data=tmp_path, database_url=url))) as store:
+        for project in ("a", "b"):
+            store.keys.create(project)
+        yield store
+
+
+def add_job(store, project="a"):
+    frame = Input.new("frame", np.ones((2, 2)))
+    return store.jobs.add(project, ReconstructionRequest(measurement=frame.info.id), {frame.info.id: frame})
+
+
+def claim_all(store):
+    return [claim.id for claim in iter(lambda: store.leases.claim(RECONSTRUCTION), None)]
+
+
+def test_the_migrations_make_the_tables(store):
+    with store.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+
+
+def test_a_key_is_stored_only_as_a_hash(store):
+    key = store.keys.create("a")
+    assert store.keys.project_of(key) == "a"
+    with store.engine.connect() as connection:
+        assert key not in str(connection.execute(select(tables.keys)).all())
+
+
+def test_a_project_sees_only_its_own(store):
+    job = add_job(store)
+    for look in (store.jobs.get, store.jobs.cancel, store.jobs.delete):
+        with pytest.raises(NotFoundError):
+            look("b", job.id)
+    with pytest.raises(NotFoundError):
+        store.files.load("b", job.request["measurement"])
+    assert store.jobs.get("a", job.id).status == "queued"
+
+
+def test_projects_take_turns(store):
+    first, second, third = (add_job(store).id for _ in range(3))
+    order = [store.leases.claim(RECONSTRUCTION).id]
+    late = add_job(store, "b").id
+    assert order + claim_all(store) == [first, late, second, third]
+
+
+def test_rival_workers_claim_each_job_once(store):
+    added = [add_job(store).id for _ in range(20)]
+    with ThreadPoolExecutor(4) as pool:
+        claimed = [job_id for ids in pool.map(claim_all, [store] * 4) for job_id in ids]
+    assert sorted(claimed) == sorted(added)
+
+
+def test_a_worker_that_lost_its_lease_changes_nothing(store):
+    job = add_job(store)
+    stale = store.leases.claim(RECONSTRUCTION)
+    assert store.leases.requeue_expired() == []
+    with store.engine.begin() as connection:
+        connection.execute(update(tables.jobs).values(lease_until=0))
+    assert store.leases.requeue_expired() == [job.id]
+    current = store.leases.claim(RECONSTRUCTION)
+    store.leases.fail(stale, Failure(code="internal", message="too late"))
+    assert not store.leases.renew(stale, None)
+    assert not store.leases.succeed(stale, {"iterations": 1})
+    assert store.leases.renew(current, None)
+    assert (current.attempt, current.crashes) == (2, 0)
+
+
+def test_the_folder_broker_counts_unread_messages(tmp_path):
+    with closing(Broker(Settings(data=tmp_path))) as broker:
+        assert broker.unread(RECONSTRUCTION) == 0
+        broker.wake(RECONSTRUCTION)
+        assert broker.unread(RECONSTRUCTION) == 1
