@@ -12,35 +12,26 @@ import pytest
 from nullsight_core.figures import draw_figure
 from nullsight_core.formats import read
 from nullsight_core.problem import Result
-from nullsight_core.schemas import Report
+from nullsight_core.schemas.report import Finding, NoiseLevel, Psnr, Report, Spectra
 
 
 def made_up(image, axes, atoms=None, findings=()):
     curve = [4.0, 1.0, 0.0]
-    report = Report.model_validate(
-        {
-            "method": "cdl",
-            "parameters": {},
-            "noise": {"sigma": 0.01, "estimated": True},
-            "axes": axes,
-            "psnr": {"full": 30, "range": 33, "kernel": None, "peak": 1},
-            "snr": None,
-            "ssim": 0.9,
-            "heldout_psnr": None,
-            "measured_fraction": 0.5,
-            "range_cutoff": 0.1,
-            "spectra": {
-                "frequency": [0, 0.25, 0.5],
-                **dict.fromkeys(("measurement", "reconstruction", "transfer"), curve),
-                "reference": None,
-            },
-            "findings": [{"code": "note", "message": message} for message in findings],
-            "stop_reason": "converged",
-            "iterations": 5,
-            "seconds": 0.1,
-            "device": "cpu",
-            "provenance": {"inputs": {}, "recipe": {}, "seed": 0, "versions": {}},
-        }
+    report = Report.model_construct(
+        method="cdl",
+        noise=NoiseLevel(sigma=0.01, estimated=True),
+        axes=axes,
+        psnr=Psnr(full=30, range=33, kernel=None, peak=1),
+        ssim=0.9,
+        heldout_psnr=None,
+        measured_fraction=0.5,
+        spectra=Spectra(
+            frequency=[0, 0.25, 0.5], measurement=curve, reconstruction=curve, reference=None, transfer=curve
+        ),
+        findings=[Finding(code="note", message=message) for message in findings],
+        iterations=5,
+        seconds=0.1,
+        device="cpu",
     )
     return Result(image=image, range_part=image / 2, backprojection=image, report=report, atoms=atoms)
 

@@ -57,5 +57,6 @@ def _install_command() -> str:
         return 'pip install ".[server]" (in a clone of nullsight)'
     url = origin["url"]
     if source := origin.get("vcs_info"):
+        url = url.replace("file:///", "file://localhost/")  # older pips want a host in a git URL
         url = f"{source['vcs']}+{url}@{source['commit_id']}"
     return f'pip install "nullsight[server] @ {url}"'
