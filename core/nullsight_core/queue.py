@@ -20,7 +20,8 @@ BROKER_TIMEOUT = 3
 class FolderChannel(filesystem.Channel):
     """Kombu's own channel can hand out a half-written message, and moves messages through /tmp."""
 
-    def _put(self, queue: str, message: object, **_: object) -> None:
+    # Kombu's two base classes name this argument differently.
+    def _put(self, queue: str, message: object, **_: object) -> None:  # type: ignore[override]
         draft = Path(self.data_folder_out, uuid.uuid4().hex)
         draft.write_text(json.dumps(message))
         draft.rename(f"{draft}.{queue}.msg")
@@ -52,6 +53,7 @@ def create_celery(settings: Settings) -> Celery:
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
         worker_prefetch_multiplier=1,
+        worker_cancel_long_running_tasks_on_connection_loss=True,  # only silences a warning: acks are early
     )
     return app
 
@@ -62,7 +64,7 @@ def _broker(settings: Settings) -> dict[str, Any]:
         url, transport = settings.broker_url.get_secret_value(), None
         options = {"socket_timeout": BROKER_TIMEOUT, "socket_connect_timeout": BROKER_TIMEOUT}
     else:
-        url, transport = "filesystem://", f"{__name__}:FolderTransport"
+        url, transport = "filesystem://localhost", f"{__name__}:FolderTransport"
         folders = dict.fromkeys(
             ("data_folder_in", "data_folder_out", "control_folder"), str(settings.folder("broker"))
         )

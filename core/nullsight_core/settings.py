@@ -4,10 +4,12 @@ import logging
 import os
 from pathlib import Path
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from nullsight_core.schemas import validating
+
+_SCHEMES = {"database_url": ("postgresql", "postgresql+psycopg", "sqlite"), "broker_url": ("redis", "rediss")}
 
 
 class Settings(BaseSettings):
@@ -27,6 +29,14 @@ class Settings(BaseSettings):
     """Bytes in one request."""
     alive_file: Path | None = None
     """A file that a healthy worker touches every few seconds."""
+
+    @field_validator(*_SCHEMES)
+    @classmethod
+    def _supported(cls, url: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        starts = tuple(f"{scheme}://" for scheme in _SCHEMES[str(info.field_name)])
+        if url and not url.get_secret_value().startswith(starts):
+            raise ValueError(f"must start with one of {', '.join(starts)}")
+        return url
 
     def folder(self, name: str = "") -> Path:
         """A folder of the data directory, made on first use and closed to the machine's other users."""
