@@ -36,7 +36,7 @@ def find_program(name):
     if found := shutil.which(name) or (debian and str(debian[-1])):
         return found
     reason = f"{name} is not installed (apt-get install redis-server postgresql curl)"
-    return pytest.fail(reason) if os.environ.get("CI") == "true" else pytest.skip(reason)
+    return pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
 
 
 def isolated_environment(folder):
@@ -55,6 +55,7 @@ class Process:
         self.start()
 
     def start(self):
+        self._log.unlink(missing_ok=True)  # an orphan of the last run may still write to it
         with self._log.open("w") as log:
             self.popen = subprocess.Popen(self._command, stdout=log, stderr=log, **self._options)
 

@@ -6,12 +6,14 @@ import socket
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from nullsight import Client, InputError, RequestError
 from nullsight.credentials import credentials_path, find_server, save_key, saved_keys
+from nullsight_core.settings import load_settings
 
 from .servers import NULLSIGHT, Process, free_port, isolated_environment
 
@@ -53,6 +55,26 @@ def test_an_absent_database_is_one_line_without_its_password(tmp_path):
     assert (ended.returncode, len(ended.stderr.splitlines())) == (1, 1)
     assert "cannot open the database" in ended.stderr
     assert "hunter2" not in ended.stderr
+
+
+def test_an_unsupported_broker_is_refused(monkeypatch):
+    monkeypatch.setenv("NULLSIGHT_BROKER_URL", "localhost:6379")
+    with pytest.raises(InputError, match="broker_url: must start with one of redis://"):
+        load_settings()
+
+
+def test_compose_secrets_are_made_once_and_reach_the_settings(tmp_path, monkeypatch):
+    script = Path(__file__).parents[2] / "docker" / "make-secrets.sh"
+    subprocess.run(["sh", script, tmp_path], check=True)
+    postgres, redis = ((tmp_path / f"{name}_password").read_text() for name in ("postgres", "redis"))
+    subprocess.run(["sh", script, tmp_path], check=True)
+    monkeypatch.setenv("NULLSIGHT_SECRETS", str(tmp_path))
+    settings = load_settings()
+    assert len(postgres) == 48
+    assert postgres != redis
+    assert f":{postgres}@postgres" in settings.database_url.get_secret_value()
+    assert f":{redis}@redis" in settings.broker_url.get_secret_value()
+    assert postgres not in repr(settings)
 
 
 def test_a_saved_key_goes_only_to_its_own_server(monkeypatch):
