@@ -29,21 +29,15 @@ def _split(context: click.Context, option: click.Parameter, text: str) -> list[s
     callback=_split,
     help="Of skimage, deepinv-tv, sporco-cdl, bm3d and dip-original; or all, or none.",
 )
-@click.option(
-    "--images", type=_FOLDER, help="Make the cases from these pictures, not scikit-image's samples."
-)
-@click.option(
-    "--cases", type=_FOLDER, help="Ready cases: TASK/IMAGE/{measurement.npy,operator.json,truth.npy}."
-)
+@click.option("--images", type=_FOLDER, help="Make the cases from these pictures, not scikit-image's samples.")
+@click.option("--cases", type=_FOLDER, help="Ready cases: TASK/IMAGE/{measurement.npy,operator.json,truth.npy}.")
 @click.option("--names", default="", callback=_split, help="Only these images.")
 @click.option("--tasks", default="", callback=_split, help="Only these tasks.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="Seeds the masks, kernels and noise.")
 @click.option("--size", type=click.IntRange(32), default=256, help="The side of scikit-image's samples.")
 @click.option("--threads", type=click.IntRange(1), default=1, help="For every entrant alike.")
 @click.option("--output", type=click.File("a", lazy=False), help="Append a line of JSON for each result.")
-@click.option(
-    "--include", type=click.File(), multiple=True, help="Add an earlier output's lines to the table."
-)
+@click.option("--include", type=click.File(), multiple=True, help="Add an earlier output's lines to the table.")
 def main(
     methods: list[str],
     peers: list[str],

@@ -133,21 +133,15 @@ def read_cases(folder: Path, names: Collection[str], tasks: Collection[str]) -> 
     names = _choose(sorted({path.name for path in found if path.parent.name in tasks}), names, "image")
     for path in found:
         if path.parent.name in tasks and path.name in names:
-            measurement, truth = (
-                formats.read(path / name).array for name in ("measurement.npy", "truth.npy")
-            )
-            yield Case(
-                path.parent.name, path.name, measurement, formats.read_spec(path / "operator.json"), truth
-            )
+            measurement, truth = (formats.read(path / name).array for name in ("measurement.npy", "truth.npy"))
+            yield Case(path.parent.name, path.name, measurement, formats.read_spec(path / "operator.json"), truth)
 
 
 def _grey(name: str, picture: Array) -> Array:
     scene = skimage.util.img_as_float64(picture)
     scene = skimage.color.rgb2gray(scene) if scene.shape[2:] == (3,) else scene
     if scene.ndim != 2 or min(scene.shape) < 32 or not -1e-6 <= scene.min() <= scene.max() <= 1 + 1e-6:
-        raise InputError(
-            f"{name}: expected a picture of at least 32×32, in unsigned integers or within [0, 1]"
-        )
+        raise InputError(f"{name}: expected a picture of at least 32×32, in unsigned integers or within [0, 1]")
     return scene
 
 

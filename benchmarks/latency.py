@@ -62,9 +62,7 @@ def main(server: str | None, key: str | None, jobs: int, operator: str) -> None:
             server, key = stack.enter_context(running_service(folder))
         http = httpx.Client(base_url=server, headers={"Authorization": f"Bearer {key}"}, timeout=150)
         stack.enter_context(http)
-        whole, solver = zip(
-            *[round_trip(http, operator) for _ in range(WARM_UP + jobs)][WARM_UP:], strict=True
-        )
+        whole, solver = zip(*[round_trip(http, operator) for _ in range(WARM_UP + jobs)][WARM_UP:], strict=True)
     median, slow = statistics.median(whole), statistics.quantiles(whole, n=20)[-1]
     click.echo(f"POST to finished, {jobs} jobs: median {median:.1f} ms, 95th percentile {slow:.1f} ms")
     click.echo(f"of which the solver: median {statistics.median(solver):.1f} ms")

@@ -18,9 +18,7 @@ def run(entrants: Sequence[Entrant], cases: Sequence[Case]) -> Iterator[Row]:
     """Entrants take turns on each case, so that a change in the machine's load falls on all of them."""
     machine = {
         "machine": platform.machine(),
-        "versions": {
-            package.name: package.version for package in distributions() if package.name in _PACKAGES
-        },
+        "versions": {package.name: package.version for package in distributions() if package.name in _PACKAGES},
     }
     warm = set()
     for case in cases:

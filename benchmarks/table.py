@@ -22,9 +22,7 @@ def markdown(rows: Iterable[Row]) -> str:
             pairs = [(ours[image], theirs[image]) for image in ours if image in theirs]
             if pairs and not pairs[0][0]["peer"] and pairs[0][1]["peer"]:
                 margins.append([task, name, peer, *_margins(*zip(*pairs, strict=True))])
-    text = _table(
-        ["Task", "Method", "Images", "PSNR (dB)", "CPU (s)", "Wall (s)", "CPU with search (s)"], means
-    )
+    text = _table(["Task", "Method", "Images", "PSNR (dB)", "CPU (s)", "Wall (s)", "CPU with search (s)"], means)
     if margins:
         header = ["Task", "Method", "Peer", "Images", "Margin (dB)"]
         text += "\n\n" + _table([*header, "Peer's CPU ÷ ours", "Wall", "CPU with search"], margins)

@@ -45,9 +45,7 @@ class Entrant:
     is_peer: bool = True
 
 
-def sweep(
-    case: Case, solve: Callable[[float], Array], name: str, values: Iterable[float]
-) -> Iterator[Attempt]:
+def sweep(case: Case, solve: Callable[[float], Array], name: str, values: Iterable[float]) -> Iterator[Attempt]:
     for value in values:
         with Stopwatch() as watch:
             estimate = solve(value)

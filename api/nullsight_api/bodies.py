@@ -53,9 +53,7 @@ def is_form(request: Request) -> bool:
 @asynccontextmanager
 async def reading(request: Request, limit: int) -> AsyncIterator[Body]:
     if is_form(request):
-        parsing = limited(request, limit).form(
-            max_files=MAX_PARTS, max_fields=MAX_PARTS, max_part_size=MAX_JSON
-        )
+        parsing = limited(request, limit).form(max_files=MAX_PARTS, max_fields=MAX_PARTS, max_part_size=MAX_JSON)
         async with parsing as form:
             yield await _from_form(form)
     else:

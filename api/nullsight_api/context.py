@@ -47,9 +47,7 @@ def authenticate(
 
 
 async def _patience(
-    prefer: Annotated[
-        str, Header(description="`wait=N` holds the reply until the job ends, or N seconds.")
-    ] = "",
+    prefer: Annotated[str, Header(description="`wait=N` holds the reply until the job ends, or N seconds.")] = "",
 ) -> float:
     """RFC 7240 has a server ignore the preferences that it does not understand."""
     match = re.search(r'(?:^|,)\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', prefer, re.IGNORECASE)

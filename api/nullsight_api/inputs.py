@@ -39,11 +39,7 @@ class Inputs:
     def take_fields(self, *names: str) -> dict[str, Any]:
         """The body's fields, with ids in place of the named ones. Validation will refuse other types."""
         given = {name: self._body.fields.get(name) for name in names}
-        ids = {
-            name: self.take(name, value)
-            for name, value in given.items()
-            if isinstance(value, UploadFile | str)
-        }
+        ids = {name: self.take(name, value) for name, value in given.items() if isinstance(value, UploadFile | str)}
         return self._body.fields | ids
 
     def take_spec(self, spec: OperatorSpec) -> OperatorSpec:
@@ -59,9 +55,7 @@ class Inputs:
         """A file that nothing names is a misspelt field, or a spec that lacks something."""
         for field, upload in self._body.side_files:
             if upload not in self._used:
-                raise InputError(
-                    f"{field}: unknown field, and the operator does not name {upload.filename!r}"
-                )
+                raise InputError(f"{field}: unknown field, and the operator does not name {upload.filename!r}")
 
     def _load(self, field: str, source: UploadFile | Array | str) -> Input:
         if isinstance(source, UploadFile):

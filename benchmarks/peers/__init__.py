@@ -30,9 +30,5 @@ def _is_plain(case: Case) -> bool:
     spec = case.spec
     if isinstance(spec, Blur):
         sides = np.shape(spec.kernel) if spec.kernel is not None else ()
-        return (
-            case.truth.ndim == len(sides) == 2
-            and spec.boundary == "unknown"
-            and all(side % 2 for side in sides)
-        )
+        return case.truth.ndim == len(sides) == 2 and spec.boundary == "unknown" and all(side % 2 for side in sides)
     return case.truth.ndim == 2 and np.shape(getattr(spec, "mask", case.truth)) == case.truth.shape

@@ -20,9 +20,7 @@ def attempts(case: Case) -> Iterator[Attempt]:
 
     def denoise(strength: float) -> Array:
         cutoff = strength * DENOISE_SIGMA
-        return denoise_nl_means(
-            case.measurement, patch_size=5, patch_distance=10, h=cutoff, sigma=DENOISE_SIGMA
-        )
+        return denoise_nl_means(case.measurement, patch_size=5, patch_distance=10, h=cutoff, sigma=DENOISE_SIGMA)
 
     if case.spec.kind == "blur":
         yield from sweep(case, deconvolve, "balance", (0.002, 0.005, 0.015, 0.05, 0.15))

@@ -31,9 +31,7 @@ _Panel: TypeAlias = tuple[str, int, Callable[[Axes], None]]
 def draw_figure(result: Result, reference: Array | None = None) -> bytes:
     """The page as a PNG. The reference is drawn if it lies on the result's grid."""
     rows = _arrange(_panels(result, reference))
-    notes = [
-        line for finding in result.report.findings for line in textwrap.wrap("•  " + finding.message, 165)
-    ]
+    notes = [line for finding in result.report.findings for line in textwrap.wrap("•  " + finding.message, 165)]
     pitch = _CAPTION + _row_height(result)
     width = 2 * _MARGIN + _COLUMNS * (_CELL + _GAP) - _GAP
     height = _HEADER + len(rows) * pitch + len(notes) * _LINE + 1.5 * _MARGIN
@@ -112,9 +110,7 @@ def _show(view: Array, axes: Axes, limits: tuple[float, float]) -> None:
     if view.ndim == 2:
         _graph(axes)
         for line, colour in zip(view, (_BLUE, _ORANGE, _GREEN), strict=False):
-            axes.plot(
-                line, color=colour, linewidth=1, marker="." if np.isnan(line).any() else "", markersize=2
-            )
+            axes.plot(line, color=colour, linewidth=1, marker="." if np.isnan(line).any() else "", markersize=2)
         return
     unit = np.moveaxis((view - limits[0]) / (limits[1] - limits[0]), 0, -1).clip(0, 1)
     _picture(axes, np.where(np.isnan(unit).any(-1, keepdims=True), _HOLE, unit))
@@ -175,9 +171,7 @@ def _atoms(atoms: Array, axes: Axes) -> None:
     tiles /= np.abs(tiles).max(tuple(range(1, tiles.ndim)), keepdims=True) + 1e-30
     if tiles.ndim == 3:
         _graph(axes)
-        axes.plot(
-            np.pad(tiles[:, 0], ((0, 0), (0, 2)), constant_values=np.nan).ravel(), color=_BLUE, linewidth=1
-        )
+        axes.plot(np.pad(tiles[:, 0], ((0, 0), (0, 2)), constant_values=np.nan).ravel(), color=_BLUE, linewidth=1)
         return
     across = math.ceil(math.sqrt(len(tiles)))
     tiles = np.pad(tiles, ((0, -len(tiles) % across), (0, 0), (0, 1), (0, 1)), constant_values=1)
@@ -205,11 +199,7 @@ def _row(page: Figure, panels: list[_Panel], top: float, pitch: float) -> None:
     for title, span, draw in panels:
         extent = span * (_CELL + _GAP) - _GAP
         _text(page, left, top + _CAPTION - 0.09, title, 10)
-        draw(
-            page.add_axes(
-                (left / width, 1 - (top + pitch) / height, extent / width, (pitch - _CAPTION) / height)
-            )
-        )
+        draw(page.add_axes((left / width, 1 - (top + pitch) / height, extent / width, (pitch - _CAPTION) / height)))
         left += extent + _GAP
 
 
@@ -238,8 +228,7 @@ def _facts(result: Result) -> list[str]:
         f"slice {depth // 2 + 1} of {depth}": depth > 1,
         f"channel 1 of {channels}": channels not in (1, 3),
         "magnitude": np.iscomplexobj(result.image),
-        "holes in the measurement are purple": len(layout.spatial) > 1
-        and np.isnan(result.backprojection).any(),
+        "holes in the measurement are purple": len(layout.spatial) > 1 and np.isnan(result.backprojection).any(),
         f"{report.iterations} iterations in {report.seconds:.3g} s on {report.device}": True,
     }
     return [fact for fact, applies in facts.items() if applies]

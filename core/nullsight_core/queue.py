@@ -65,9 +65,7 @@ def _broker(settings: Settings) -> dict[str, Any]:
         options = {"socket_timeout": BROKER_TIMEOUT, "socket_connect_timeout": BROKER_TIMEOUT}
     else:
         url, transport = "filesystem://localhost", f"{__name__}:FolderTransport"
-        folders = dict.fromkeys(
-            ("data_folder_in", "data_folder_out", "control_folder"), str(settings.folder("broker"))
-        )
+        folders = dict.fromkeys(("data_folder_in", "data_folder_out", "control_folder"), str(settings.folder("broker")))
         options = folders | {"polling_interval": POLL_SECONDS}
     # Not broker_url, which another program's CELERY_BROKER_URL would override.
     return {

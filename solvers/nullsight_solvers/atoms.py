@@ -6,13 +6,11 @@ atom), with a position wherever an atom touches the image; atoms come last becau
 
 from functools import reduce
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 
-from nullsight_solvers.grids import last_axes, patches
+from nullsight_solvers.grids import CONVOLUTIONS, fast_layout, last_axes, patches, rfft
 
-_CONVOLUTIONS = (functional.conv1d, functional.conv2d, functional.conv3d)
 _POOLS = (functional.avg_pool1d, functional.avg_pool2d, functional.avg_pool3d)
 
 
@@ -33,11 +31,8 @@ def synthesise(atoms: Tensor, codes: Tensor) -> Tensor:
 def analyse(atoms: Tensor, image: Tensor) -> Tensor:
     """The adjoint of `synthesise` in the codes."""
     padding = tuple(side - 1 for side in atoms.shape[1:])
-    planes, filters = (x[..., None].movedim(-1, 1) for x in (image, atoms))
-    if atoms.ndim > 2:
-        layout = torch.channels_last if atoms.ndim == 3 else torch.channels_last_3d
-        planes, filters = planes.to(memory_format=layout), filters.to(memory_format=layout)
-    return _CONVOLUTIONS[atoms.ndim - 2](planes, filters, padding=padding).movedim(1, -1).contiguous()
+    planes, filters = fast_layout(image[:, None]), fast_layout(atoms[:, None])
+    return CONVOLUTIONS[atoms.ndim - 2](planes, filters, padding=padding).movedim(1, -1).contiguous()
 
 
 def correlate(codes: Tensor, image: Tensor) -> Tensor:
@@ -53,3 +48,25 @@ def local_mean(codes: Tensor) -> Tensor:
     window = tuple(3 if positions >= 3 else 1 for positions in codes.shape[1:-1])
     padding = tuple(side // 2 for side in window)
     return _POOLS[len(window) - 1](codes.movedim(-1, 1), window, 1, padding).movedim(1, -1).contiguous()
+
+
+def unit_norm(atoms: Tensor) -> Tensor:
+    return atoms / _per_atom(atoms.flatten(1).norm(dim=1), atoms)
+
+
+def lipschitz(atoms: Tensor) -> Tensor:
+    """‖D‖², from the atoms' spectra on a grid fine enough to find their peak."""
+    return rfft(atoms, tuple(4 * side for side in atoms.shape[1:])).abs().square().sum(0).max()
+
+
+def descent(atoms: Tensor, codes: Tensor, residual: Tensor) -> Tensor:
+    """A direction for the atoms that lowers the residual, and to first order keeps their norm."""
+    direction = correlate(codes, residual)
+    direction -= _per_atom((direction * atoms).flatten(1).sum(1), atoms) * atoms
+    # Rare atoms take longer steps, or they would never move.
+    usage = codes.square().flatten(0, -2).sum(0)
+    return direction / _per_atom(usage + 0.1 * usage.mean() + 1e-9, atoms)
+
+
+def _per_atom(values: Tensor, atoms: Tensor) -> Tensor:
+    return values.view(-1, *[1] * (atoms.ndim - 1))

@@ -16,12 +16,12 @@ class ChannelBasis:
     Both steps are orthogonal at each pixel, so white noise stays white.
     """
 
-    def __init__(self, guide: Tensor, is_complex: bool) -> None:
+    def __init__(self, guide: Tensor, is_complex: bool, rotate: bool = True) -> None:
         self.dimensions = guide.ndim - 1
         self.phase = self.vectors = None
         if is_complex:
             self.phase = torch.exp(1j * to_complex(smooth(guide, _PHASE_SIGMA), self.dimensions).angle())
-        if len(guide) > 1:
+        if rotate and len(guide) > 1:
             guide = self.forward(guide)
             detail = (guide - smooth(guide, 2.0)).flatten(1)
             self.vectors = torch.linalg.eigh(detail @ detail.T).eigenvectors.flip(1)

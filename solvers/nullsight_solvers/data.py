@@ -5,11 +5,12 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate
 
-from nullsight_solvers.grids import smooth
+from nullsight_solvers.grids import resize, smooth
 from nullsight_solvers.operators import Operator
 
+# What float32 can resolve at unit scale.
+ROUNDING = 1e-7
 # How far, in pixels, a hole borrows from its neighbours at each scale.
 _FILL_SIGMA = 0.7
 # The weight of the next coarser scale against the samples that are there.
@@ -28,11 +29,10 @@ class Data:
     is_image: bool
     """Whether y is itself a picture of x."""
 
-    @cached_property
-    def coverage(self) -> Tensor:
-        """How much of each pixel of a picture is measured, from 0 to 1."""
-        seen = self.operator.adjoint(self.observed).clamp_min(0)
-        return seen / seen.max()
+    @property
+    def is_exact(self) -> bool:
+        """Whether the samples are free of noise, and can be put back as they are."""
+        return self.sigma <= ROUNDING and self.operator.is_tight
 
     @cached_property
     def first_guess(self) -> Tensor:
@@ -53,10 +53,6 @@ def _fill(values: Tensor, weight: Tensor) -> Tensor:
         return values / weight.clamp_min(1e-30)
     values, weight = smooth(values, _FILL_SIGMA), smooth(weight, _FILL_SIGMA)
     halved = [(size + 1) // 2 for size in shape]
-    coarse = resize(_fill(resize(values, halved), resize(weight, halved)), list(shape))
+    coarse = resize(_fill(*resize(torch.stack([values, weight]), halved))[None], shape)[0]
     floor = _FILL_WEIGHT * weight.max()
     return (values + floor * coarse) / (weight + floor)
-
-
-def resize(x: Tensor, shape: list[int]) -> Tensor:
-    return interpolate(x[None], shape, mode=("linear", "bilinear", "trilinear")[len(shape) - 1])[0]

@@ -13,19 +13,21 @@ from nullsight_solvers.grids import irfft, rfft
 from nullsight_solvers.operators import Operator
 from nullsight_solvers.operators.chain import chain, steps_of
 from nullsight_solvers.operators.convolution import Convolution
-from nullsight_solvers.operators.sampling import Padding, Sampling
+from nullsight_solvers.operators.sampling import Padding
 
 # Over-relaxation: ADMM converges for any value below 2, and fastest near this.
 RELAXATION = 1.7
 # Of conjugate gradients, where even S has no closed form. They start from the last answer.
 _INNER_STEPS = 4
+# The split's penalty over the root of the stiffness: more settles the samples sooner, less fills the holes.
+_PENALTY = 0.5
 
 
 class Fit:
     """Holds the split's state, so that it carries over from one weight and one set of data to the next."""
 
     def __init__(self, data: Data) -> None:
-        self.padding, self.blur, self.sampling = _factor(data.operator)
+        self.padding, self.blur, self.sampling = factor(data.operator)
         self.data = data
         self.start = self.embed(data.first_guess)
         self.grid = tuple(self.start.shape[1:])
@@ -47,7 +49,9 @@ class Fit:
     def set(self, data: Data, penalty: float, stiffness: Tensor | float) -> None:
         """Aim at ½‖Ax − y‖² + ½⟨x, Qx⟩ − ⟨pull, x⟩, where `stiffness` is the spectrum of Q."""
         if data is not self.data:
-            self.data, self.sampling = data, _factor(data.operator)[2]
+            self.data, self.sampling = data, factor(data.operator)[2]
+        if self.sampling is None:  # u is y itself, and one sweep is exact
+            self.u, self.dual, penalty = data.y, torch.zeros_like(data.y), 1.0
         self.dual, self.penalty = self.dual * (self.penalty / penalty), penalty
         self.inverse = 1 / (penalty * (self.blur.power if self.blur else 1) + stiffness)
         if self.blur:
@@ -55,33 +59,36 @@ class Fit:
 
     def step(self, pull: Tensor) -> Tensor:
         """One sweep over x and u, on the periodic grid."""
+        wanted = self.u - self.dual
         if self.blur:
-            spectrum = (rfft(pull, self.grid) * self.inverse).addcmul_(rfft(self.u - self.dual, self.grid), self.deblur)
-            x, blurred = irfft(spectrum, self.grid), irfft(spectrum * self.blur.transfer, self.grid)
+            spectrum = (rfft(pull, self.grid) * self.inverse).addcmul_(rfft(wanted, self.grid), self.deblur)
         else:
-            x = blurred = irfft(rfft(pull.add(self.u - self.dual, alpha=self.penalty), self.grid) * self.inverse, self.grid)
-        target = self.u.lerp(blurred, RELAXATION).add_(self.dual)
-        self.u = self.sampling.prox(target, self.data.y, self.penalty, self.u, _INNER_STEPS)
-        self.dual = target - self.u
+            spectrum = rfft(pull.add(wanted, alpha=self.penalty), self.grid) * self.inverse
+        x = irfft(spectrum, self.grid)
+        if self.sampling:
+            blurred = irfft(spectrum * self.blur.transfer, self.grid) if self.blur else x
+            target = self.u.lerp(blurred, RELAXATION).add_(self.dual)
+            self.u = self.sampling.prox(target, self.data.y, self.penalty, self.u, _INNER_STEPS)
+            self.dual = target - self.u
         return x
 
     def prox(self, data: Data, v: Tensor, stiffness: float, sweeps: int) -> Tensor:
-        """argmin ‖Ax − y‖² + stiffness·‖x − v‖²: exact without a blur, else so many sweeps nearer to it."""
+        """argmin ‖Ax − y‖² + stiffness·‖x − v‖², or where that has no closed form, so many sweeps nearer to it."""
         if not self.blur:
             self.u = data.operator.prox(v, data.y, stiffness, self.u, _INNER_STEPS * sweeps)
             return self.u
-        self.set(data, P["mu"] * stiffness**0.5, stiffness)
-        for _ in range(sweeps):
-            x = self.step(stiffness * v)
+        self.set(data, _PENALTY * stiffness**0.5, stiffness)
+        pull = stiffness * v
+        for _ in range(sweeps if self.sampling else 1):
+            x = self.step(pull)
         return x
 
-P = {"mu": 0.5}
 
-def _factor(operator: Operator) -> tuple[Padding | None, Convolution | None, Operator]:
-    """Write an operator as padding, then a periodic convolution, then the rest."""
+def factor(operator: Operator) -> tuple[Padding | None, Convolution | None, Operator | None]:
+    """Write an operator as a padding, then a periodic convolution, then the rest."""
     steps = steps_of(operator)
     padding = steps[0] if isinstance(steps[0], Padding) else None
     blur, *rest = steps[1:] if padding else steps
     if not isinstance(blur, Convolution):
         return None, None, operator
-    return padding, blur, chain(*rest) if rest else Sampling(torch.ones(blur.signal_shape, device=blur.device))
+    return padding, blur, chain(*rest) if rest else None

@@ -1,18 +1,26 @@
 """Small tools for tensors of shape (..., channel, *spatial), in one to three spatial dimensions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import TypeAlias
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 Shape: TypeAlias = tuple[int, ...]
 Region: TypeAlias = tuple[slice, ...]
 
+CONVOLUTIONS = (functional.conv1d, functional.conv2d, functional.conv3d)
+
 
 def last_axes(count: int) -> tuple[int, ...]:
     return tuple(range(-count, 0))
+
+
+def long_axes(shape: Sequence[int]) -> int:
+    """How many dimensions a grid really has: a single row is a signal, whatever its axes."""
+    return max(sum(size > 1 for size in shape), 1)
 
 
 def rfft(x: Tensor, shape: Shape) -> Tensor:
@@ -86,3 +94,19 @@ def patches(x: Tensor, shape: Shape, steps: Shape) -> Tensor:
     for axis, (size, step) in enumerate(zip(shape, steps, strict=True), 1):
         x = x.unfold(axis, size, step)
     return x
+
+
+def resize(x: Tensor, shape: Sequence[int]) -> Tensor:
+    """Linear interpolation of (batch, channel, *spatial)."""
+    return functional.interpolate(x, list(shape), mode=("linear", "bilinear", "trilinear")[len(shape) - 1])
+
+
+def fast_layout(x: Tensor) -> Tensor:
+    """(batch, channel, *spatial) stored with its channels last, which convolutions are quickest on."""
+    layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
+    return x.to(memory_format=layouts[x.ndim]) if x.ndim in layouts else x
+
+
+def lattice_shift(turn: int, period: Shape) -> Shape:
+    """A different offset at each turn. Irrational steps spread them evenly, with no random numbers."""
+    return tuple(int(turn * step % 1 * size) for size, step in zip(period, (0.7549, 0.5698, 0.4142), strict=False))

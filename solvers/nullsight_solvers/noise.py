@@ -5,7 +5,7 @@ from math import ceil, prod
 import torch
 from torch import Tensor
 
-from nullsight_solvers.grids import cosine_basis, frequencies, outer, patches, rfft, total
+from nullsight_solvers.grids import cosine_basis, frequencies, long_axes, outer, patches, rfft, total
 
 # Observed samples wanted in a block: fewer cannot tell texture from noise, more rarely find a flat spot.
 _BLOCK_SAMPLES = 32
@@ -68,7 +68,7 @@ def _block_energies(y: Tensor, observed: Tensor) -> tuple[Tensor, Tensor, Tensor
     """For each block: mean energy at low frequencies, at high ones, and the number of high ones."""
     density = float(observed.mean())
     shape = _block_shape(tuple(y.shape[1:]), max(2 * _BLOCK_SAMPLES, _BLOCK_SAMPLES / density))
-    spacing = (y.numel() / _MOST_BLOCKS) ** (1 / max(sum(size > 1 for size in shape), 1))
+    spacing = (y.numel() / _MOST_BLOCKS) ** (1 / long_axes(shape))
     steps = tuple(max(size // 2, ceil(spacing)) for size in shape)
     values, mask = (patches(x, shape, steps).reshape(-1, prod(shape)).double() for x in (y, observed))
     order = max(2, round(_TEXTURE_SHARE * density * prod(shape)))

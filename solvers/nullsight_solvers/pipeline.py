@@ -11,6 +11,7 @@ from nullsight_solvers.diagnostics.report import Request, assemble
 from nullsight_solvers.driver import Driver
 from nullsight_solvers.methods import METHODS
 from nullsight_solvers.prepare import prepare
+from nullsight_solvers.randomness import repeatable
 from nullsight_solvers.solution import conclude
 
 
@@ -39,8 +40,10 @@ def reconstruct(
     driver = Driver(len(problem.measurement), on_progress, cancelled, time_limit)
     level = spec.noise if isinstance(spec.noise, Noise) else None
     solutions = []
-    for item in range(driver.items):
-        task = prepare(problem, item, level, recipe, torch.device(device or default_device()))
-        outcome = driver.run(METHODS[recipe.method](task, recipe.method_options()), item)
-        solutions.append(conclude(problem.geometry, task, outcome))
-    return assemble(Request(measurement, spec, recipe, reference), problem, solutions, driver)
+    device = torch.device(device or default_device())
+    with torch.no_grad(), repeatable(device):
+        for item in range(driver.items):
+            task = prepare(problem, item, level, recipe, device)
+            outcome = driver.run(METHODS[recipe.method](task, recipe.method_options()), item)
+            solutions.append(conclude(problem.geometry, task, outcome))
+        return assemble(Request(measurement, spec, recipe, reference), problem, solutions, driver)

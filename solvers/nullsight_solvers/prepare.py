@@ -9,17 +9,20 @@ from torch import Tensor
 from nullsight_core.problem import Geometry, Problem, stages
 from nullsight_core.schemas import Array, Noise, Recipe
 from nullsight_solvers import noise
-from nullsight_solvers.data import Data
+from nullsight_solvers.data import ROUNDING, Data
 from nullsight_solvers.diagnostics.cutoff import range_cutoff
 from nullsight_solvers.operators import as_tensor, build_operator
+from nullsight_solvers.operators.fourier import Fourier
+from nullsight_solvers.randomness import Random
 from nullsight_solvers.task import Task, Units
+from nullsight_solvers.validation import validate
 
-# The centre of k-space, in cycles per pixel, holds nearly all the energy and cannot be predicted.
-_K_SPACE_CENTRE = 0.06
 # The block estimate is the steadier, so the spectral one replaces it only when it is clearly lower.
 _CLEARLY_LOWER = 0.85
-# What float32 can resolve at unit scale.
-_ROUNDING = 1e-7
+# The scale of a measurement of zeros: whatever a method does at unit scale comes back as zero.
+_NOTHING = 1e-60
+# In a complete scan, noise fainter than this cannot be told from the image's own grain, which is data.
+_GRAIN = 0.03
 
 
 def prepare(problem: Problem, item: int, level: Noise | None, recipe: Recipe, device: torch.device) -> Task:
@@ -40,14 +43,18 @@ def prepare(problem: Problem, item: int, level: Noise | None, recipe: Recipe, de
     share = seen.sum() / np.prod(operator.signal_shape) if geometry.is_fourier else 1
     spread = float(np.sqrt(share * np.mean(np.square(values[seen], dtype=np.float64))))
     # A constant picture has only rounding left, which must not be blown up to unit size.
-    scale = max(spread, _ROUNDING * float(np.abs(offset).max())) or 1.0
+    scale = max(spread, ROUNDING * float(np.abs(offset).max())) or _NOTHING
     y = as_tensor(values / scale, device)
 
     sigma = _noise_level(geometry, y, observed) if level is None else level.sigma / scale
-    data = Data(operator, y, observed, min(max(sigma, _ROUNDING), 1 / _ROUNDING), geometry.is_image)
-    expendable = noise.k_space_radius(y) > _K_SPACE_CENTRE if geometry.is_fourier else y.new_ones(1)
+    data = Data(operator, y, observed, min(max(sigma, ROUNDING), 1 / ROUNDING), geometry.is_image)
+    cutoff = range_cutoff(geometry, data)
+    # A matrix's noise is not known, so there only the held-out samples can be trusted.
+    seen_share = min(1.0, float(seen[0].sum() / np.prod(geometry.signal.spatial))) if sigma or level else 0.0
+    validation = validate(geometry, data, cutoff, seen_share, Random(recipe.seed + 1, device))
     units = Units(scale / gain, as_tensor(offset, device, np.float64), gain)
-    return Task(data, frame, units, range_cutoff(geometry, data), is_complex, expendable, recipe.effort, recipe.seed)
+    only_masks = all(isinstance(stage, stages.Keep) for stage in geometry.stages)
+    return Task(data, frame, units, cutoff, is_complex, only_masks, validation, recipe.effort, recipe.seed)
 
 
 def split_complex(values: Array) -> Array:
@@ -73,7 +80,11 @@ def _unit_gain(geometry: Geometry) -> tuple[Geometry, float]:
 
 def _noise_level(geometry: Geometry, y: Tensor, observed: Tensor) -> float:
     if geometry.is_fourier:
-        return noise.noise_in_k_space(y, observed)
+        sigma = noise.noise_in_k_space(y, observed)
+        if observed.all() and len(geometry.stages) == 1:
+            sigma = min(sigma, noise.noise_in_picture(Fourier(tuple(y.shape), y.device).adjoint(y), observed))
+            return sigma if sigma > _GRAIN else ROUNDING
+        return sigma
     if not geometry.is_image:
         return 0.0  # a matrix's noise looks like its signal; held-out samples alone tune the methods
     sigma = noise.noise_in_picture(y, observed)

@@ -15,7 +15,12 @@ from nullsight_solvers.randomness import Random
 
 
 def simulate(
-    clean: Array, spec: OperatorSpec | dict[str, Any], *, noise: float = 0.0, axes: str | None = None, seed: int = 0
+    clean: Array,
+    spec: OperatorSpec | dict[str, Any],
+    *,
+    noise: float = 0.0,
+    axes: str | None = None,
+    seed: int = 0,
 ) -> tuple[Array, str]:
     """The measurement, with Gaussian noise of deviation `noise` and zeros in its holes, and its axes.
 

@@ -20,7 +20,7 @@ class Solution:
     """Arrays are (channel, *spatial)."""
 
     image: Array
-    backprojection: Array
+    first_guess: Array
     atoms: Array | None
     parameters: dict[str, Any]
     converged: bool
@@ -29,6 +29,8 @@ class Solution:
     heldout_error: float | None
     projection: Projection
     transfer: Tensor
+    coverage: Tensor
+    """The share of each ring of frequencies that is in the range."""
     device: torch.device
 
     def project(self, x: Array) -> Array:
@@ -51,21 +53,20 @@ def conclude(geometry: Geometry, task: Task, outcome: Outcome) -> Solution:
         values = (x[:, *task.frame].double() * units.scale + units.offset).float().cpu().numpy()
         return join_complex(values) if task.is_complex else values
 
-    view = data.first_guess
-    if data.is_image and data.operator.is_tight:
-        view = view.masked_fill(data.coverage == 0, torch.nan)
     error = None if outcome.validated is None else task.validation.heldout_error(outcome.validated)
     on_frame = build_frame_operator(geometry, data.observed)
+    projection, rings = on_frame.range_projection(task.cutoff), Rings(geometry.signal.spatial, data.y.device)
     return Solution(
         image=restored(outcome.image),
-        backprojection=restored(view),
+        first_guess=restored(data.first_guess),
         atoms=None if outcome.atoms is None else outcome.atoms.cpu().numpy(),
         parameters=outcome.parameters,
         converged=outcome.converged,
         sigma=data.sigma * units.measurement,
         noise_ratio=data.sigma,
         heldout_error=None if error is None else error * units.measurement**2,
-        projection=on_frame.range_projection(task.cutoff),
-        transfer=Rings(geometry.signal.spatial, data.y.device).transfer(on_frame),
+        projection=projection,
+        transfer=rings.gain(on_frame.gram, len(data.y)),
+        coverage=rings.gain(projection.apply, len(data.y)),
         device=data.y.device,
     )

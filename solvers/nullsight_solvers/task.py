@@ -2,7 +2,6 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
 from torch import Tensor
@@ -48,7 +47,9 @@ class Task:
     cutoff: float
     """The relative gain below which the signal is lost in the noise."""
     is_complex: bool
-    expendable: Tensor
+    only_masks: bool
+    """Whether the operator passes every frequency, and at most leaves holes."""
+    validation: Validation
     effort: Effort
     seed: int
     outcomes: dict[str, "Outcome"] = field(default_factory=dict)
@@ -57,12 +58,6 @@ class Task:
     def random(self) -> Random:
         """The same numbers for every method, so that one runs alike alone and within `auto`."""
         return Random(self.seed, self.data.y.device)
-
-    @cached_property
-    def validation(self) -> Validation:
-        size = self.data.first_guess[:, *self.frame].numel()
-        seen_share = min(1.0, float(self.data.observed.sum()) / size)
-        return Validation(self.data, self.expendable, seen_share, Random(self.seed + 1, self.data.y.device))
 
 
 @dataclass(frozen=True)
@@ -84,16 +79,22 @@ class Outcome:
     converged: bool = False
     atoms: Tensor | None = None
 
+    def noting(self, **parameters: Any) -> "Outcome":
+        return replace(self, parameters={**self.parameters, **parameters})
+
 
 Steps: TypeAlias = Generator[Iterate, None, Outcome]
 _T = TypeVar("_T")
 
 
-def portion(steps: Generator[Iterate, None, _T], start: float, end: float) -> Generator[Iterate, None, _T]:
+def portion(
+    steps: Generator[Iterate, None, _T], start: float, end: float, name: str = ""
+) -> Generator[Iterate, None, _T]:
     """Run `steps` as the part of a method's work between two fractions."""
     while True:
         try:
             iterate = next(steps)
         except StopIteration as stop:
             return stop.value
-        yield replace(iterate, fraction=start + (end - start) * iterate.fraction)
+        stage = f"{name} {iterate.stage}".lstrip()
+        yield replace(iterate, stage=stage, fraction=start + (end - start) * iterate.fraction)

@@ -10,51 +10,103 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from nullsight_core.problem import Geometry, stages
 from nullsight_solvers.data import Data
+from nullsight_solvers.fitting import factor
+from nullsight_solvers.grids import irfft, rfft
+from nullsight_solvers.noise import k_space_radius
+from nullsight_solvers.operators import as_tensor
+from nullsight_solvers.operators.convolution import Convolution
 from nullsight_solvers.randomness import Random
 
 # More held-out samples steady the score, but the tuned problem is then less like the real one.
-_HELD_SHARE = 0.08
-_MOST_HELD = 20_000
+_HELD_SHARE, _LARGEST_SHARE = 0.08, 0.15
+_FEWEST_HELD, _MOST_HELD = 200, 20_000
 # The added noise, in units of the measurement's own, trades the same two things.
 _PROBE = 0.35
+# The centre of k-space, in cycles per pixel, holds nearly all the energy and cannot be predicted.
+_K_SPACE_CENTRE = 0.06
+# Less damping, in units of the cutoff squared, scores finer detail but with more noise in the score.
+_DAMPING = 0.3
+# Below this the frame's edges and the holes, which are not periodic, would swamp the score.
+_LEAST_DAMPING = 1e-4
 
 
 class Validation:
-    def __init__(self, data: Data, expendable: Tensor, seen_share: float, random: Random) -> None:
-        """`expendable` marks what may be held out; `seen_share` is the measured share of the signal."""
-        self.data, self.seen_share = data, seen_share
-        share = min(_HELD_SHARE, _MOST_HELD / float(data.observed[0].sum()))
+    def __init__(
+        self,
+        data: Data,
+        expendable: Tensor | bool,
+        seen_share: float,
+        emphasis: Tensor | None,
+        random: Random,
+    ) -> None:
+        """`expendable` marks what may be held out, and `seen_share` is the measured share of the signal.
+
+        `emphasis` is a weight for each frequency of the measurement. It undoes a blur, so that an error counts
+        as it does in the signal (Eldar 2009); without it, fine detail would hardly count at all.
+        """
+        self.data, self.seen_share, self.emphasis = data, seen_share, emphasis
+        pixels = float(data.observed[0].sum())
+        share = min(max(_HELD_SHARE, _FEWEST_HELD / pixels), _LARGEST_SHARE, _MOST_HELD / pixels)
         # Whole pixels go, since one channel would give away the others.
         self.held = data.observed * expendable * (random.uniform(*data.y.shape[1:]) < share)
         if ((data.observed - self.held).flatten(1).sum(1) == 0).any():
             self.held = torch.zeros_like(self.held)
-        self.kept = data.observed - self.held
-        self.held_count, self.kept_count = int(self.held.sum()), int(self.kept.sum())
-        self.probe = data.sigma * self.kept * random.signs(*data.y.shape)
+        kept = data.observed - self.held
+        self.held_count, kept_count = int(self.held.sum()), int(kept.sum())
+        probe = data.sigma * kept * random.signs(*data.y.shape)
         self.training = replace(
             data,
-            operator=data.operator.restrict(self.kept),
-            y=data.y * self.kept + _PROBE * self.probe,
-            observed=self.kept,
+            operator=data.operator.restrict(kept) if self.held_count else data.operator,
+            y=data.y * kept + _PROBE * probe,
+            observed=kept,
             sigma=data.sigma * (1 + _PROBE**2) ** 0.5,
         )
-        if not self.held_count:
-            self.seen_share = 1.0
-        self.weights = self.kept * (self.seen_share / self.kept_count)
-        self.weights += self.held * ((1 - self.seen_share) / max(self.held_count, 1))
+        self.stein = probe * (2 / _PROBE)
+        if emphasis is not None or not self.held_count:
+            seen_share = kept_count / (kept_count + self.held_count)
+        self.weights = kept * (seen_share / kept_count) + self.held * ((1 - seen_share) / max(self.held_count, 1))
+        # What the noise alone adds to the weighted residual: the diagonal of the emphasis.
+        gain = 1 if emphasis is None else float(irfft(emphasis, tuple(data.y.shape[1:])).flatten()[0])
+        self.floor = gain * data.sigma**2
 
     def residual(self, x: Tensor) -> Tensor:
         return self.data.operator.forward(x) - self.data.y
 
+    def weigh(self, residual: Tensor) -> Tensor:
+        """Apply the symmetric K for which the risk is ⟨K·residual, residual + stein⟩ − floor."""
+        if self.emphasis is not None:
+            shape = tuple(residual.shape[1:])
+            residual = irfft(rfft(residual, shape) * self.emphasis, shape)
+        return residual * self.weights
+
+    def terms(self, x: Tensor) -> Tensor:
+        """Each sample's part in the risk."""
+        residual = self.residual(x)
+        return (self.weigh(residual) * (residual + self.stein)).double()
+
     def risk(self, x: Tensor) -> float:
         """The estimated mean square error of `x`, an estimate made from `training`."""
-        residual = self.residual(x)
-        terms = residual * residual.add(self.probe, alpha=2 / _PROBE)
-        return float((self.weights * terms).sum(dtype=torch.float64)) - self.data.sigma**2
+        return float(self.terms(x).sum()) - self.floor
 
     def heldout_error(self, x: Tensor) -> float | None:
         """The mean square error on the held-out samples, their noise included."""
         if not self.held_count:
             return None
         return float((self.residual(x) * self.held).square().sum()) / self.held_count
+
+
+def validate(geometry: Geometry, data: Data, cutoff: float, seen_share: float, random: Random) -> Validation:
+    """The validation that suits an operator."""
+    if geometry.is_fourier:
+        return Validation(data, k_space_radius(data.y) > _K_SPACE_CENTRE, seen_share, None, random)
+    last = geometry.stages[-1] if geometry.stages else None
+    if not isinstance(last, stages.Filter) or max(last.factor) > 1:
+        return Validation(data, True, seen_share, None, random)
+    blur = Convolution(tuple(data.y.shape), as_tensor(last.kernel, data.y.device, float), last.origin)
+    damping = _DAMPING * cutoff**2
+    # A blur with a closed form and next to no noise can be inverted whole, and any hole would spoil that.
+    is_invertible = damping < _LEAST_DAMPING and factor(data.operator)[2] is None
+    emphasis = 1 / (blur.power + (damping if is_invertible else max(damping, _LEAST_DAMPING)))
+    return Validation(data, not is_invertible, seen_share, emphasis, random)

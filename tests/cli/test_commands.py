@@ -81,9 +81,7 @@ def test_simulate_adds_seeded_noise_in_the_images_units(nullsight):
 def test_a_simulated_blur_is_scored_against_its_larger_original(nullsight):
     Path("blur.json").write_text('{"kind": "blur", "sigma": 1}')
     nullsight("simulate clean.npy --operator blur.json --noise 1 -o blurred.tif")
-    run = nullsight(
-        "reconstruct blurred.tif --operator blur.json --method tv --reference clean.npy --figure f.png"
-    )
+    run = nullsight("reconstruct blurred.tif --operator blur.json --method tv --reference clean.npy --figure f.png")
     assert "PSNR" in run.stdout
     assert read(Path("blurred-reconstructed.tif")).array.shape == read(Path("blurred.tif")).array.shape
 

@@ -63,9 +63,7 @@ def test_bad_input(nullsight, line, cause):
 
 def test_a_missing_extra_gives_the_install_command(nullsight):
     code = "import sys; sys.modules['torch'] = None; from nullsight.cli import main; main()"
-    run = subprocess.run(
-        [sys.executable, "-c", code, "reconstruct", "holes.npy"], capture_output=True, text=True
-    )
+    run = subprocess.run([sys.executable, "-c", code, "reconstruct", "holes.npy"], capture_output=True, text=True)
     assert (run.returncode, run.stderr.count("\n")) == (2, 1)
     assert 'pip install "nullsight[server] @ file://' in run.stderr
 

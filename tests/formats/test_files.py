@@ -119,7 +119,5 @@ def test_a_spec_finds_its_arrays_beside_itself(tmp_path):
 
 
 def test_libraries_load_on_use():
-    code = (
-        "import sys, nullsight_core.formats; print({'tifffile', 'imagecodecs', 'torch'} & set(sys.modules))"
-    )
+    code = "import sys, nullsight_core.formats; print({'tifffile', 'imagecodecs', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -68,9 +68,7 @@ def assert_refused(reply, status, detail):
 
 @pytest.mark.parametrize(("parts", "detail"), FORMS.values(), ids=FORMS)
 def test_bad_form(service, parts, detail):
-    assert_refused(
-        service.http.post("/v1/reconstructions", files={"measurement": FRAME} | parts), 422, detail
-    )
+    assert_refused(service.http.post("/v1/reconstructions", files={"measurement": FRAME} | parts), 422, detail)
 
 
 @pytest.mark.parametrize(("document", "detail"), DOCUMENTS.values(), ids=DOCUMENTS)

@@ -47,9 +47,7 @@ def get_file(service: Service, project: Project, file_id: str) -> FileInfo:
 
 
 @router.get("/{file_id}/content", response_class=Response, responses=ARRAY_RESPONSES)
-def get_content(
-    service: Service, project: Project, file_id: str, wanted: Annotated[Download, Query()]
-) -> Response:
+def get_content(service: Service, project: Project, file_id: str, wanted: Annotated[Download, Query()]) -> Response:
     item = service.store.files.load(project, file_id)
     return download(item.info.id, item.array, item.info.axes, wanted)
 

@@ -47,9 +47,7 @@ def list_jobs(service: Service, project: Project, paging: Annotated[JobPaging, Q
 
 
 @router.get("/{job_id}")
-async def get_job(
-    request: Request, service: Service, project: Project, job: Job, patience: Patience
-) -> JobInfo:
+async def get_job(request: Request, service: Service, project: Project, job: Job, patience: Patience) -> JobInfo:
     return await wait_for_end(request, service.store, project, job, patience)
 
 

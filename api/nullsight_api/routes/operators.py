@@ -24,9 +24,7 @@ async def add_operator(request: Request, service: Service, project: Project) -> 
 
 
 @router.get("")
-def list_operators(
-    service: Service, project: Project, paging: Annotated[Paging, Query()]
-) -> Page[OperatorInfo]:
+def list_operators(service: Service, project: Project, paging: Annotated[Paging, Query()]) -> Page[OperatorInfo]:
     return service.store.operators.page(project, paging.limit, paging.cursor)
 
 

@@ -60,8 +60,6 @@ def _spec(store: Store, project: str, operator: object) -> OperatorSpec:
     if operator is None:
         return Identity()
     try:
-        return parse_operator(
-            store.operators.get(project, operator).spec if isinstance(operator, str) else operator
-        )
+        return parse_operator(store.operators.get(project, operator).spec if isinstance(operator, str) else operator)
     except NotFoundError as error:
         raise InputError(f"operator: {error}") from None

@@ -58,9 +58,7 @@ class Client:
         **recipe: Unpack[RecipeFields],
     ) -> Result:
         """Submit a job and wait for its result. Ctrl-C cancels the job."""
-        job = self.submit(
-            measurement, operator, reference=reference, idempotency_key=idempotency_key, **recipe
-        )
+        job = self.submit(measurement, operator, reference=reference, idempotency_key=idempotency_key, **recipe)
         try:
             return job.result(timeout, on_progress)
         except KeyboardInterrupt:
@@ -105,9 +103,7 @@ class Client:
             if not uploads.streams:
                 raise InputError(f"{name} is already on the server")
             (stream,) = uploads.streams.values()
-            return self._transport.ask(
-                FileInfo, "POST", route("files"), params={"name": name}, content=stream
-            )
+            return self._transport.ask(FileInfo, "POST", route("files"), params={"name": name}, content=stream)
 
     def files(self) -> Iterator[FileInfo]:
         return self._list(Page[FileInfo], "files", {})

@@ -38,9 +38,5 @@ def find_server(url: str | None, key: str | None) -> tuple[str, str | None]:
     """Arguments win, then the environment, then what was saved. A saved key goes only to its own URL."""
     url = url or os.environ.get("NULLSIGHT_URL") or next(reversed(saved_keys()), DEFAULT_URL)
     url = url.rstrip("/")
-    key = (
-        key
-        or os.environ.get("NULLSIGHT_KEY")
-        or saved_keys().get(url.replace("//localhost:", "//127.0.0.1:"))
-    )
+    key = key or os.environ.get("NULLSIGHT_KEY") or saved_keys().get(url.replace("//localhost:", "//127.0.0.1:"))
     return url, key and key.strip()

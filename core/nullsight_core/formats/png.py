@@ -41,9 +41,7 @@ def check(shape: Sequence[int], axes: str | None) -> str:
     axes = axes or {1: "X", 2: "YX", 3: "YXC"}.get(len(shape), "")
     sizes = dict(zip(axes, shape, strict=False))
     if not axes or sizes.get("C", 1) not in (1, 3) or any(sizes[a] > 1 for a in set(axes) - set("YXC")):
-        raise InputError(
-            f"PNG holds one grey or RGB picture, not an array of {describe(shape)}; use TIFF or NumPy"
-        )
+        raise InputError(f"PNG holds one grey or RGB picture, not an array of {describe(shape)}; use TIFF or NumPy")
     return axes
 
 
@@ -72,6 +70,4 @@ def _quantise(picture: Array) -> Array:
 
 def _fits(values: Array, least: float, white: float) -> bool:
     lost = np.sqrt(np.mean((values - values.clip(0, white)) ** 2))
-    return bool(
-        least <= values.max() <= _OVERSHOOT * white and lost <= _CLIPPING * values.std() + 1e-3 * white
-    )
+    return bool(least <= values.max() <= _OVERSHOOT * white and lost <= _CLIPPING * values.std() + 1e-3 * white)

@@ -83,21 +83,14 @@ def _check(series: Any, file_size: int) -> None:
     for page in series:
         if page is None:
             raise ValueError("it lacks some of its planes")
-        if any(
-            start + count > file_size
-            for start, count in zip(page.dataoffsets, page.databytecounts, strict=True)
-        ):
+        if any(start + count > file_size for start, count in zip(page.dataoffsets, page.databytecounts, strict=True)):
             raise ValueError("its pixels run past the end of the file")
 
 
 def _is_indexed_picture(series: Any, array: Array) -> bool:
     """Whether the values are indices into unordered colours, rather than counts shown through a ramp."""
     page = series.keyframe
-    if (
-        page.photometric != tifffile.PHOTOMETRIC.PALETTE
-        or array.ndim != 2
-        or series.kind in ("imagej", "ome")
-    ):
+    if page.photometric != tifffile.PHOTOMETRIC.PALETTE or array.ndim != 2 or series.kind in ("imagej", "ome"):
         return False
     used = page.colormap[:, : max(int(array.max()), 1) + 1].astype(float)
     return bool(np.abs(np.diff(used)).mean() > _RAMP_STEP * page.colormap.max())

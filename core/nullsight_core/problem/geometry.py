@@ -30,6 +30,13 @@ class Geometry:
         """Whether the measurement is itself a picture of the signal."""
         return not any(isinstance(stage, Fourier | Dense) for stage in self.stages)
 
+    def onto_signal(self, packed: Array) -> Array:
+        """A picture-like measurement on the signal's grid: its samples repeated, or its middle cut out."""
+        for axis, size in enumerate(self.signal.spatial, 2):
+            have, pixels = packed.shape[axis], np.arange(size)
+            packed = packed.take(pixels * have // size if size > have else pixels + (have - size + 1) // 2, axis)
+        return packed
+
     @property
     def scene(self) -> tuple[Layout, tuple[slice, ...]]:
         """All the signal that is seen, from outside the frame too, and the frame's place in it."""
@@ -92,9 +99,7 @@ def _fit_mask(mask: Array, layout: Layout) -> Array:
     picture = [letter for letter in layout.axes if letter in SPATIAL + "C"]
     for letters in (list(layout.axes), spatial, picture, spatial[-2:], spatial[-1:]):
         wanted = [layout.shape[layout.axes.index(letter)] for letter in letters]
-        if mask.ndim == len(wanted) and all(
-            have in (1, want) for have, want in zip(mask.shape, wanted, strict=True)
-        ):
+        if mask.ndim == len(wanted) and all(have in (1, want) for have, want in zip(mask.shape, wanted, strict=True)):
             return np.expand_dims(mask, [i for i, letter in enumerate(layout.axes) if letter not in letters])
     if mask.ndim > 2 and 1 in mask.shape:
         return _fit_mask(mask.squeeze(mask.shape.index(1)), layout)

@@ -52,11 +52,7 @@ def plan(spec: OperatorSpec, dimensions: int) -> list[Stage]:
         if not isinstance(stage, Keep) and any(isinstance(done, Dense | Fourier) for done in stages):
             raise InputError("operator.steps: only a mask can follow a matrix or mri step")
         last = stages[-1] if stages else None
-        if (
-            isinstance(stage, Filter)
-            and isinstance(last, Filter)
-            and stage.boundary == last.boundary == "unknown"
-        ):
+        if isinstance(stage, Filter) and isinstance(last, Filter) and stage.boundary == last.boundary == "unknown":
             check_size(last.reach(stage.kernel.shape))
             stages[-1] = last.then(stage)
         elif isinstance(stage, Filter) and stage.looks_outside and any(isinstance(s, Filter) for s in stages):
@@ -96,9 +92,7 @@ def _dense(step: Matrix) -> Dense:
         raise InputError("operator.matrix: is zero everywhere")
     shape = step.signal_shape or matrix.shape[1:]
     if prod(shape) != matrix.shape[1]:
-        raise InputError(
-            f"operator.signal_shape: {shape} does not match the matrix's {matrix.shape[1]} columns"
-        )
+        raise InputError(f"operator.signal_shape: {shape} does not match the matrix's {matrix.shape[1]} columns")
     return Dense(matrix, shape)
 
 
@@ -144,7 +138,5 @@ def _with_dimensions(kernel: Array, dimensions: int) -> Array:
     while len(shape) > dimensions and 1 in shape:
         shape.remove(1)
     if len(shape) > dimensions:
-        raise InputError(
-            f"operator.kernel: shape {kernel.shape} has more than the signal's {dimensions} spatial axes"
-        )
+        raise InputError(f"operator.kernel: shape {kernel.shape} has more than the signal's {dimensions} spatial axes")
     return kernel.reshape([1] * (dimensions - len(shape)) + shape)

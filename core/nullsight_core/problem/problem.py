@@ -45,9 +45,7 @@ def build_problem(
     _check_observed(values, observed)
     values = np.where(observed, values - spec.background, 0)
     if np.abs(values).max() > _LARGEST_VALUE:
-        raise InputError(
-            f"measurement: holds values beyond {_LARGEST_VALUE:g}, too large for a float32 result"
-        )
+        raise InputError(f"measurement: holds values beyond {_LARGEST_VALUE:g}, too large for a float32 result")
     if geometry.is_fourier:
         _check_k_space(values)
     return Problem(geometry, values, observed, missing, _pack_reference(reference, geometry))

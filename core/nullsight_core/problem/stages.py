@@ -90,9 +90,7 @@ class Dense:
 
     def signal_shape(self, measured: Shape) -> Shape:
         if measured != self.matrix.shape[:1]:
-            raise InputError(
-                f"operator.matrix: has {len(self.matrix)} rows, but the measurement has shape {measured}"
-            )
+            raise InputError(f"operator.matrix: has {len(self.matrix)} rows, but the measurement has shape {measured}")
         return self.shape
 
     def measured_shape(self, signal: Shape) -> Shape:

@@ -7,18 +7,29 @@ from pydantic import Field, model_validator
 from nullsight_core.schemas.base import Strict, validating
 
 Effort: TypeAlias = Literal["fast", "balanced", "best"]
-MethodName: TypeAlias = Literal["auto", "pseudoinverse", "tv", "cdl"]
+MethodName: TypeAlias = Literal["auto", "pseudoinverse", "tv", "wavelet", "cdl", "dip", "pnp"]
 
 
 class Options(Strict):
     """No options."""
 
 
-class Regularised(Options):
+class Presets(Options):
+    preset: Literal["default", "paper"] = "default"
+    """With "paper", the method runs as its paper states it."""
+
+
+class Regularised(Presets):
     """A method that weighs a prior against the data."""
 
     weight: float | None = Field(None, gt=0)
-    """λ, in the measurement's units."""
+    """λ, as the report gives it."""
+
+
+class WaveletOptions(Regularised):
+    wavelet: str | None = Field(None, pattern=r"^(haar|(db|sym)([2-9]|10)|coif[1-5])$")
+    """haar, db2 to db10, sym2 to sym10, or coif1 to coif5."""
+    levels: int | None = Field(None, ge=1, le=8)
 
 
 class CdlOptions(Regularised):
@@ -28,11 +39,24 @@ class CdlOptions(Regularised):
     """An atom's side in pixels."""
 
 
+class DipOptions(Presets):
+    steps: int | None = Field(None, ge=1, le=100_000)
+    """Train for so many steps, instead of until the estimated error stops falling."""
+
+
+class PnpOptions(Regularised):
+    patch_size: int | None = Field(None, ge=2, le=12)
+    """A patch's side in pixels."""
+
+
 OPTIONS: dict[MethodName, type[Options]] = {
     "auto": Options,
     "pseudoinverse": Options,
     "tv": Regularised,
+    "wavelet": WaveletOptions,
     "cdl": CdlOptions,
+    "dip": DipOptions,
+    "pnp": PnpOptions,
 }
 
 

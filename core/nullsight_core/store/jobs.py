@@ -27,9 +27,7 @@ RECONSTRUCTION = "reconstruction"
 
 def _fingerprint(request: ReconstructionRequest, inputs: Mapping[str, Input]) -> str:
     """What a retry shares with its original, although its attached files get new ids."""
-    digests = [
-        file_id and inputs[file_id].info.digest for file_id in (request.measurement, request.reference)
-    ]
+    digests = [file_id and inputs[file_id].info.digest for file_id in (request.measurement, request.reference)]
     operator = operator_id(parse_operator(request.operator), inputs)
     return hash_json([digests, operator, request.recipe().model_dump(mode="json")])
 
@@ -103,9 +101,7 @@ class Jobs:
             self._blobs.remove_result(job.id, attempt)
 
     def _original(self, project: str, idempotency_key: str, fingerprint: str) -> JobInfo | None:
-        query = select(jobs.c.id, jobs.c.fingerprint).filter_by(
-            project=project, idempotency_key=idempotency_key
-        )
+        query = select(jobs.c.id, jobs.c.fingerprint).filter_by(project=project, idempotency_key=idempotency_key)
         with self._engine.connect() as connection:
             row = connection.execute(query).first()
         if row and row.fingerprint != fingerprint:

@@ -88,9 +88,7 @@ class Leases:
         row = connection.execute(
             update(jobs)
             .filter_by(id=job_id, status="queued")
-            .values(
-                status="running", attempt=jobs.c.attempt + 1, lease_until=self._deadline(), started_at=now
-            )
+            .values(status="running", attempt=jobs.c.attempt + 1, lease_until=self._deadline(), started_at=now)
             .returning(jobs.c.project, jobs.c.attempt, jobs.c.crashes, jobs.c.request)
         ).first()
         if row is None:

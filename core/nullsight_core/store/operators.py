@@ -34,9 +34,7 @@ class Operators:
         self._engine = engine
         self._files = files
 
-    def add(
-        self, project: str, name: str | None, spec: OperatorSpec, inputs: Mapping[str, Input]
-    ) -> OperatorInfo:
+    def add(self, project: str, name: str | None, spec: OperatorSpec, inputs: Mapping[str, Input]) -> OperatorInfo:
         """Store a spec whose arrays are ids of `inputs`. Storing it again changes nothing."""
         identity = operator_id(spec, inputs)
         name = name or identity

@@ -33,4 +33,4 @@ def range_cutoff(geometry: Geometry, data: Data) -> float:
 
 def _power_gain(blur: Convolution, frequency: float) -> float:
     rings = Rings(blur.grid, blur.device, _RINGS)
-    return float(rings.transfer(blur)[(rings.frequency - frequency).abs().argmin()]) / blur.norm**2
+    return float(rings.gain(blur.gram, 1)[(rings.frequency - frequency).abs().argmin()]) / blur.norm**2

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from nullsight_core.problem import Problem, stages
-from nullsight_core.schemas import Array, Finding, Spectra
+from nullsight_core.schemas import Array, Finding
 
 # Farther than this from any observation, in pixels, nothing is invented at the frame's edge.
 _FARTHEST_GUESS = 16
@@ -31,20 +31,16 @@ def far_from_data(problem: Problem) -> Array:
         if reaches_edge.any():
             depth = ndimage.distance_transform_edt(~problem.observed[index])
             far[index] = reaches_edge.reshape(depth.shape) & (depth > _FARTHEST_GUESS)
-    for axis, size in enumerate(geometry.signal.spatial, 2):
-        have = far.shape[axis]
-        nearest = np.arange(size) * have // size if size > have else np.arange(size) + (have - size) // 2
-        far = far.take(nearest, axis)
-    return far
+    return geometry.onto_signal(far)
 
 
-def find(problem: Problem, far: Array, spectra: Spectra, cutoff: float, noise_ratio: float) -> Iterator[Finding]:
-    """`noise_ratio` is σ over the measurement's standard deviation."""
+def find(problem: Problem, far: Array, coverage: dict[float, float], noise_ratio: float) -> Iterator[Finding]:
+    """`coverage` is the range's share at each frequency; `noise_ratio` is σ over the measurement's deviation."""
     yield from _missing(problem, far)
     is_filtered = any(isinstance(stage, stages.Filter) for stage in problem.geometry.stages)
     if problem.geometry.is_image:
         yield from _holes(problem.observed)
-        yield from _band_limit(spectra, cutoff) if is_filtered else ()
+        yield from _band_limit(coverage) if is_filtered else ()
     snr = 10 * log10(max(1 - noise_ratio**2, 1e-3) / max(noise_ratio**2, 1e-30))
     if snr < _LOWEST_SNR and problem.measurement.std() > 0:
         yield Finding(
@@ -88,13 +84,11 @@ def _holes(observed: Array) -> Iterator[Finding]:
         )
 
 
-def _band_limit(spectra: Spectra, cutoff: float) -> Iterator[Finding]:
-    transfer = np.array(spectra.transfer)
-    lost = np.flatnonzero(transfer[1:] < cutoff**2 * transfer.max())
-    if len(lost):
-        frequency = spectra.frequency[lost[0] + 1]
+def _band_limit(coverage: dict[float, float]) -> Iterator[Finding]:
+    frequency = next((ring for ring, share in coverage.items() if ring and share < 0.5), None)
+    if frequency:
         yield Finding(
             code="prior_beyond_frequency",
-            message=f"Beyond {frequency:.2f} cycles per pixel (periods under {1 / frequency:.1f} pixels) the blur "
-            "leaves the signal below the noise. Finer detail in the result comes from the prior, not the data.",
+            message=f"From {frequency:.2f} cycles per pixel (periods under {1 / frequency:.1f} pixels) the operator "
+            "leaves most of the signal below the noise. Finer detail comes from the prior, not the data.",
         )

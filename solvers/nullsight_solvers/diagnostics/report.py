@@ -37,7 +37,11 @@ def assemble(request: Request, problem: Problem, solutions: list[Solution], driv
     image = np.stack([solution.image for solution in solutions])
     if not np.isfinite(image).all():
         raise SolverError("the result is too large for float32; scale the measurement down")
-    backprojection = np.stack([solution.backprojection for solution in solutions])
+    if problem.geometry.is_image:
+        samples = np.where(problem.observed, problem.measurement, np.nan).astype(image.dtype)
+        backprojection = problem.geometry.onto_signal(samples)
+    else:
+        backprojection = np.stack([solution.first_guess for solution in solutions])
 
     def project(x: Array) -> Array:
         return np.stack([solution.project(part) for solution, part in zip(solutions, x, strict=True)])
@@ -51,7 +55,9 @@ def assemble(request: Request, problem: Problem, solutions: list[Solution], driv
     spectra = _spectra(solutions, backprojection, image, reference)
     far = far_from_data(problem)
     image[far] = range_part[far] = np.nan
-    findings = list(find(problem, far, spectra, cutoff, mean([solution.noise_ratio for solution in solutions])))
+    coverage = torch.stack([solution.coverage for solution in solutions]).mean(0).tolist()
+    noise_ratio = mean([solution.noise_ratio for solution in solutions])
+    findings = list(find(problem, far, dict(zip(spectra.frequency, coverage, strict=True)), noise_ratio))
 
     psnr = snr = ssim = None
     if reference is not None:

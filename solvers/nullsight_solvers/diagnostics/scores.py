@@ -38,7 +38,11 @@ def comparable(image: Array, reference: Array) -> tuple[Array, Array, float]:
         image = np.abs(image) if np.iscomplexobj(image) else image
     valid = np.isfinite(image) & np.isfinite(reference)
     wide = np.result_type(reference, np.float64)
-    return np.where(valid, image, 0).astype(wide), np.where(valid, reference, 0).astype(wide), float(valid.mean())
+    return (
+        np.where(valid, image, 0).astype(wide),
+        np.where(valid, reference, 0).astype(wide),
+        float(valid.mean()),
+    )
 
 
 def subspace_scores(
@@ -71,4 +75,4 @@ def ssim(image: Array, reference: Array, peak: float) -> float | None:
     if not spatial or window < 3:
         return None
     pair = (x.reshape(-1, *spatial) / peak for x in (image, reference))
-    return float(structural_similarity(*pair, win_size=window, data_range=1, channel_axis=0))  # type: ignore[call-arg]
+    return float(structural_similarity(*pair, win_size=window, data_range=1, channel_axis=0))

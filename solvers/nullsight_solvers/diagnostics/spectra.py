@@ -1,11 +1,12 @@
 """Radial power spectra."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 from nullsight_solvers.grids import Shape, frequencies, last_axes, total
 from nullsight_solvers.noise import taper
-from nullsight_solvers.operators import Operator
 from nullsight_solvers.randomness import Random
 
 _MOST_RINGS = 128
@@ -33,11 +34,11 @@ class Rings:
         x = (x - x.mean(last_axes(len(self.shape)), keepdim=True)) * window
         return self.mean(self._fft(x).abs().square().mean(0)) / float(window.square().mean())
 
-    def transfer(self, operator: Operator) -> Tensor:
-        """The power gain on each ring, from a probe with a flat spectrum: exact for a convolution."""
-        spectrum = torch.sgn(self._fft(Random(0, self.device).normal(*operator.signal_shape)))
+    def gain(self, apply: Callable[[Tensor], Tensor], channels: int) -> Tensor:
+        """What a symmetric linear map does to each ring, from a probe with a flat spectrum: exact for a convolution."""
+        spectrum = torch.sgn(self._fft(Random(0, self.device).normal(channels, *self.shape)))
         probe = torch.fft.ifftn(spectrum, dim=last_axes(len(self.shape)), norm="ortho").real
-        return self.mean((spectrum.conj() * self._fft(operator.gram(probe))).real.mean(0)).clamp_min(0)
+        return self.mean((spectrum.conj() * self._fft(apply(probe))).real.mean(0)).clamp_min(0)
 
     def _fft(self, x: Tensor) -> Tensor:
         return torch.fft.fftn(x, dim=last_axes(len(self.shape)), norm="ortho")

@@ -1,13 +1,85 @@
-"""Run the methods, and blend their results by estimated error."""
+"""Run the methods that the effort allows, and blend their results by estimated error.
 
-from collections.abc import Generator
-from dataclasses import replace
+The risk is quadratic in the estimate, so that of any blend follows from the candidates' residuals. The trivial
+answer is always a candidate, and so the blend never scores worse than it.
+"""
 
-from nullsight_core.schemas.methods import CdlOptions, Options, Regularised
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from nullsight_core.schemas import Array, Effort, MethodName
+from nullsight_core.schemas.methods import OPTIONS, Options
+from nullsight_solvers.grids import total
+from nullsight_solvers.methods.cdl import cdl
+from nullsight_solvers.methods.dip import dip
+from nullsight_solvers.methods.pnp import pnp
 from nullsight_solvers.methods.pseudoinverse import pseudoinverse
 from nullsight_solvers.methods.tv import tv
-from nullsight_solvers.task import Iterate, Outcome, Steps, Task
+from nullsight_solvers.methods.wavelet import wavelet
+from nullsight_solvers.task import Outcome, Steps, Task, portion
+from nullsight_solvers.validation import Validation
+
+CANDIDATES: dict[MethodName, Callable[[Task, Any], Steps]] = {
+    "tv": tv,
+    "pseudoinverse": pseudoinverse,
+    "wavelet": wavelet,
+    "cdl": cdl,
+    "pnp": pnp,
+    "dip": dip,
+}
+# Who runs at each effort, and about what share of the time it takes.
+_PLANS: dict[Effort, dict[MethodName, float]] = {
+    "fast": {"tv": 0.15, "pseudoinverse": 0.05, "pnp": 0.8},
+    "balanced": {"tv": 0.04, "pseudoinverse": 0.01, "cdl": 0.1, "pnp": 0.85},
+    "best": {"tv": 0.02, "pseudoinverse": 0.01, "wavelet": 0.03, "cdl": 0.06, "pnp": 0.5, "dip": 0.38},
+}
+# A blend moves in steps of one part in so many.
+_PARTS = 20
+# A step must gain this share of the risk: less is within the score's own noise.
+_WORTHWHILE = 0.002
 
 
 def auto(task: Task, options: Options) -> Steps:
-    return (yield from tv(task, Regularised()))
+    outcomes: dict[str, Outcome] = {}
+    done = 0.0
+    for name, share in _PLANS[task.effort].items():
+        steps = CANDIDATES[name](task, OPTIONS[name]())
+        outcomes[name] = yield from portion(steps, done, done + share, name)
+        done += share
+    validated = [outcome.validated for outcome in outcomes.values() if outcome.validated is not None]
+    risks = _pair_risks(task.validation, validated)
+    shares = _blend(risks).tolist()
+    candidates = {
+        name: {"share": share, "estimated_mse": max(risk, 0) * task.units.scale**2, **outcome.parameters}
+        for (name, outcome), share, risk in zip(outcomes.items(), shares, risks.diagonal().tolist(), strict=True)
+    }
+    return Outcome(
+        total(share * outcome.image for share, outcome in zip(shares, outcomes.values(), strict=True) if share),
+        total(share * image for share, image in zip(shares, validated, strict=True) if share),
+        {"chosen": list(outcomes)[int(np.argmax(shares))], "candidates": candidates},
+        atoms=outcomes["cdl"].atoms if "cdl" in outcomes else None,
+    )
+
+
+def _pair_risks(validation: Validation, images: list[torch.Tensor]) -> Array:
+    """The symmetric R for which a blend with shares a that sum to one has the risk aᵀRa."""
+    residuals = [validation.residual(image) for image in images]
+    weighed = torch.stack([validation.weigh(residual) for residual in residuals]).flatten(1).double()
+    risks = (weighed @ (torch.stack(residuals) + validation.stein).flatten(1).double().T).cpu().numpy()
+    return (risks + risks.T) / 2 - validation.floor
+
+
+def _blend(risks: Array) -> Array:
+    """Start with the best candidate, and move parts from one to another while that clearly helps."""
+    unit = np.eye(len(risks), dtype=int)
+    parts = _PARTS * unit[risks.diagonal().argmin()]
+    while True:
+        moves = [parts - unit[giver] + taker for giver in np.flatnonzero(parts) for taker in unit]
+        better = min(moves, key=lambda move: move @ risks @ move)
+        now = parts @ risks @ parts
+        if not better @ risks @ better < now - _WORTHWHILE * abs(now):
+            return parts / _PARTS
+        parts = better

@@ -1,6 +1,7 @@
 """Total variation (Rudin, Osher and Fatemi 1992): min ½‖Ax − y‖² + λ Σᵢ ‖(∇x)ᵢ‖₂.
 
-The norm at a pixel spans the directions and the channels, so colours share their edges. Solved by ADMM.
+The norm at a pixel spans the directions and the channels, so colours share their edges. The paper's preset is
+anisotropic: the ℓ₁ norm of every difference.
 """
 
 import torch
@@ -8,67 +9,56 @@ from torch import Tensor
 
 from nullsight_core.schemas.methods import Regularised
 from nullsight_solvers.data import Data
-from nullsight_solvers.fitting import RELAXATION, Fit
+from nullsight_solvers.fitting import Fit
 from nullsight_solvers.grids import laplacian, total
-from nullsight_solvers.task import Outcome, Steps, Task
+from nullsight_solvers.sparsity import AnalysisSolver, shrinkage
+from nullsight_solvers.task import Steps, Task
 from nullsight_solvers.tuning import Path, tune
 
-P = dict(t=0.1, mu=0.7, mub=1.0, tp=0.2)
-_STEPS = {"fast": (8, 16), "balanced": (20, 50), "best": (60, 300)}
+# At the first weight, at each later one, and on all the data.
+_STEPS = {"fast": (10, 10, 16), "balanced": (20, 20, 50), "best": (60, 60, 300)}
 
 
-class TotalVariation:
-    def __init__(self, data: Data) -> None:
-        self.fit = fit = Fit(data)
-        self.laplacian = laplacian(fit.grid, fit.start.device)
-        self.z = gradient(fit.start)
-        self.dual = torch.zeros_like(self.z)
-        self.setting: tuple[int, float] | None = None
-        self.penalty = 1.0
+class TotalVariation(AnalysisSolver):
+    def __init__(self, data: Data, is_isotropic: bool = True) -> None:
+        fit = Fit(data)
+        super().__init__(fit, laplacian(fit.grid, fit.start.device))
+        self.together = (0, 1) if is_isotropic else ()
         # Differences that wrap round the grid or leave the signal are free; those in a padding are zero.
         inside = fit.embed(torch.ones_like(data.first_guess))[:1]
-        beyond = gradient(inside) + inside
+        beyond = self.analyse(inside) + inside
         for axis, part in enumerate(beyond, 1):
             part.narrow(axis, -1, 1).copy_(1 - inside.narrow(axis, -1, 1))
         self.penalised = inside * beyond
         self.free = (beyond != inside).float()
 
-    def step(self, data: Data, weight: float) -> Tensor:
-        if self.setting != (id(data), weight):
-            self._set(data, weight)
-        x = self.fit.step(gradient_adjoint(self.z - self.dual).mul_(self.penalty))
-        target = self.z.lerp_(gradient(x), RELAXATION).add_(self.dual)
-        size = (target * self.penalised).square_().sum((0, 1)).clamp_min_(1e-30).rsqrt_()
-        shrink = size.mul_(-weight / self.penalty).add_(1).clamp_min_(0)
-        self.z = target * self.free.addcmul(self.penalised, shrink)
-        self.dual = target.sub_(self.z)
-        return self.fit.crop(x)
+    def analyse(self, x: Tensor) -> Tensor:
+        return torch.stack([x.roll(-1, axis) for axis in range(1, x.ndim)]).sub_(x)
 
-    def _set(self, data: Data, weight: float) -> None:
-        penalty = weight / (P["t"] + P["tp"] * weight)
-        self.dual *= self.penalty / penalty
-        self.setting, self.penalty = (id(data), weight), penalty
-        self.fit.set(data, P["mub"] * penalty**0.5 if self.fit.blur else P["mu"] * penalty, penalty * self.laplacian)
+    def adjoint(self, z: Tensor) -> Tensor:
+        return total(part.roll(1, axis).sub_(part) for axis, part in enumerate(z, 1))
+
+    def shrink(self, z: Tensor, threshold: float) -> Tensor:
+        return z * self.free.addcmul(self.penalised, shrinkage(z * self.penalised, threshold, self.together))
 
 
 def tv(task: Task, options: Regularised) -> Steps:
-    path = Path(max(3 * task.data.sigma, 0.02), 2, *_STEPS[task.effort])
-    weight = options.weight and options.weight / task.units.weight
-    tuned = yield from tune(TotalVariation(task.validation.training), task, path, weight)
-    return Outcome(tuned.image, tuned.validated, {"weight": tuned.weight * task.units.weight})
+    is_default = options == Regularised()
+    if is_default and "tv" in task.outcomes:
+        return task.outcomes["tv"]
+    solver = TotalVariation(task.validation.training, options.preset != "paper")
+    outcome = yield from tune(solver, task, sparse_path(task), options.weight)
+    if is_default:
+        task.outcomes["tv"] = outcome
+    return outcome
 
 
-def pilot(task: Task) -> Steps:
-    """The result with no options, which the learned priors start from."""
-    if "tv" not in task.outcomes:
-        task.outcomes["tv"] = yield from tv(task, Regularised())
-    return task.outcomes["tv"]
-
-
-def gradient(x: Tensor) -> Tensor:
-    """Periodic forward differences of (channel, *spatial), as (direction, channel, *spatial)."""
-    return torch.stack([x.roll(-1, axis) for axis in range(1, x.ndim)]).sub_(x)
-
-
-def gradient_adjoint(z: Tensor) -> Tensor:
-    return total(part.roll(1, axis).sub_(part) for axis, part in enumerate(z, 1))
+def sparse_path(task: Task) -> Path:
+    """For an ℓ₁ prior the best weight is about σ in denoising, and less where the operator passes less."""
+    data = task.data
+    probe = task.random().signs(*data.operator.signal_shape)
+    passed = min(float(data.operator.forward(probe).square().sum()) / probe.numel(), 1)
+    together = len(data.y) ** 0.5  # the norm spans the channels
+    usual = max(0.8 * data.sigma * passed**0.75 * together, 1e-12)
+    # Without noise, a large first weight still fills holes sooner.
+    return Path(max(3 * data.sigma, 0.02) * together, usual, 2, *_STEPS[task.effort])

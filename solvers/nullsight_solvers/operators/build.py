@@ -76,15 +76,13 @@ def _filter(stage: stages.Filter, signal: Shape, measured: Shape, device: torch.
         if signal == measured:
             return convolution
         return chain(convolution, Window(signal, _region(zeros, measured, stage.factor), device))
-    reach = stage.reach((measured if stage.boundary == "unknown" else signal)[1:])
-    grid = (signal[0], *(next_fast_len(size, real=True) for size in reach))
-    convolution = Convolution(grid, kernel, stage.origin)
-    # With the signal at the margin, output i is centred on signal pixel i; "full" starts earlier.
-    start = stage.origin if stage.boundary == "full" else stage.margin
-    window = Window(grid, _region(zeros if stage.boundary == "full" else start, measured, stage.factor), device)
-    if stage.boundary == "unknown":
-        return chain(convolution, window)
-    return chain(Padding(Window(grid, _region(start, signal, stage.factor), device)), convolution, window)
+    if stage.boundary == "full":
+        padding = Padding(Window(measured, _region(stage.origin, signal, stage.factor), device))
+        return chain(padding, Convolution(measured, kernel, stage.origin))
+    grid = (signal[0], *(next_fast_len(size, real=True) for size in stage.reach(measured[1:])))
+    window = Window(grid, _region(stage.margin, measured, stage.factor), device)
+    blur = chain(Convolution(grid, kernel, stage.origin), window)
+    return blur if stage.boundary == "unknown" else chain(Padding(window), blur)
 
 
 def _region(start: Shape, shape: Shape, step: Shape) -> Region:

@@ -1,6 +1,9 @@
 """Operators that only choose or place samples."""
 
-from torch import Tensor, device
+from types import EllipsisType
+
+import torch
+from torch import Tensor
 
 from nullsight_solvers.grids import Region, Shape
 from nullsight_solvers.operators.base import Operator
@@ -27,17 +30,18 @@ class Window(Operator):
 
     is_tight = True
 
-    def __init__(self, shape: Shape, region: Region, device: device) -> None:
+    def __init__(self, shape: Shape, region: Region, device: torch.device) -> None:
         sizes = (len(range(size)[part]) for size, part in zip(shape[1:], region, strict=True))
         super().__init__(shape, (shape[0], *sizes), device)
-        self.region = region
+        self.dimensions = len(region)
+        self.index: tuple[EllipsisType | slice, ...] = (..., *region)
 
     def forward(self, x: Tensor) -> Tensor:
-        return x[..., *self.region]
+        return x[self.index]
 
     def adjoint(self, y: Tensor) -> Tensor:
-        x = y.new_zeros(*y.shape[: -len(self.region)], *self.signal_shape[1:])
-        x[..., *self.region] = y
+        x = y.new_zeros(*y.shape[: -self.dimensions], *self.signal_shape[1:])
+        x[self.index] = y
         return x
 
 

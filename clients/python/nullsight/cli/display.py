@@ -29,9 +29,7 @@ def print_report(report: Report) -> None:
     work = f"{report.iterations} iterations in {report.seconds:.3g} s on {report.device}"
     lines = {"method": f"{report.method}, {work}"}
     if psnr := report.psnr:
-        lines["PSNR"] = (
-            f"{_decibels(psnr.full)} (range {_decibels(psnr.range)}, kernel {_decibels(psnr.kernel)})"
-        )
+        lines["PSNR"] = f"{_decibels(psnr.full)} (range {_decibels(psnr.range)}, kernel {_decibels(psnr.kernel)})"
     if report.ssim is not None:
         lines["SSIM"] = f"{report.ssim:.3f}"
     if report.heldout_psnr is not None:

@@ -42,9 +42,7 @@ def _explain(error: Exception) -> Failure | None:
         case MemoryError():
             return Failure("out of memory; try a smaller region or fewer frames")
         case ModuleNotFoundError(name=str(name)) if not name.startswith("nullsight"):
-            return Failure(
-                f"this needs {name}, from the server extra. Install it with: {_install_command()}", 2
-            )
+            return Failure(f"this needs {name}, from the server extra. Install it with: {_install_command()}", 2)
     return None
 
 

@@ -9,9 +9,7 @@ import click
 FILE = click.Path(path_type=Path, readable=False)
 
 
-def _parse_settings(
-    context: click.Context, option: click.Parameter, pairs: tuple[str, ...]
-) -> dict[str, Any]:
+def _parse_settings(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
     settings = {}
     for pair in pairs:
         key, equals, text = pair.partition("=")

@@ -150,9 +150,7 @@ def _listening(host: str, port: int) -> Iterator[tuple[socket.socket, str]]:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: sys.exit(0))
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise click.UsageError(f"cannot listen on {host} port {port}: {error.strerror}") from None
     with listener:

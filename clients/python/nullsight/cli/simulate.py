@@ -34,9 +34,7 @@ def simulate(clean: Path, operator: Path, noise: float, axes: str | None, seed: 
 
     import nullsight_solvers
 
-    measurement, axes = nullsight_solvers.simulate(
-        image.array, spec, noise=noise, axes=axes or image.axes, seed=seed
-    )
+    measurement, axes = nullsight_solvers.simulate(image.array, spec, noise=noise, axes=axes or image.axes, seed=seed)
     if format == "png" and measurement.dtype.kind == "c":
         raise InputError(f"{output}: PNG cannot hold a complex measurement; use TIFF or NumPy")
     formats.write(output, measurement, axes, format)

@@ -1,0 +1,117 @@
+"""Denoisers for plug-and-play. This one needs no training: it learns from the image that it is cleaning."""
+
+from math import prod
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from nullsight_core.schemas import Effort
+from nullsight_solvers.grids import Shape, lattice_shift, long_axes
+from nullsight_solvers.groups import fold, match, unfold
+
+# By the number of spatial axes: for one channel, and for several.
+_PATCH_SIDE = {1: (12, 12), 2: (7, 5), 3: (4, 3)}
+# How far from its reference a similar patch is looked for, by the number of spatial axes.
+_RADIUS = {1: 200, 2: 8, 3: 3}
+# The guide's own error grows with its contrast, so this share of a group's variance is added in every direction.
+_FLOOR = 0.01
+_CALLS_PER_SEARCH = 2
+# Channels that share one covariance. Its cost grows as the cube.
+_JOINT_CHANNELS = 4
+# Values worked on at once: few enough to stay in a processor's cache, or to fill a GPU.
+_BATCH = {"cpu": 2**18, "cuda": 2**26}
+
+
+class Denoiser(Protocol):
+    def __call__(self, noisy: Tensor, level: float, guide: Tensor) -> Tensor:
+        """Remove white noise of deviation `level` from (channel, *spatial). `guide` is the last clean estimate."""
+
+
+class GroupWiener:
+    """Similar patches are draws from one Gaussian, whose covariance the guide gives; apply its Wiener filter.
+
+    This is the second step of NL-Bayes (Lebrun, Buades and Morel 2013), with the lattice of reference patches
+    moved at each search so that successive estimates err differently and their average gains.
+    """
+
+    def __init__(self, patch: Shape, members: int, stride: int, across: bool = False) -> None:
+        """With `across`, the filter mixes a group's members (NL-Ridge) and not each member's pixels."""
+        self.patch, self.members, self.stride, self.across = patch, members, stride, across
+        self.calls = 0
+
+    def __call__(self, noisy: Tensor, level: float, guide: Tensor) -> Tensor:
+        search, since = divmod(self.calls, _CALLS_PER_SEARCH)
+        self.calls += 1
+        if since == 0:
+            # The guide alone has lost faint structure, and the noisy image alone would match noise to noise.
+            self._search(guide.lerp(noisy, 0.5), search)
+        pairs = zip(noisy.split(_JOINT_CHANNELS), guide.split(_JOINT_CHANNELS), strict=True)
+        return noisy - torch.cat([self._noise(*pair, level) for pair in pairs]) / self.overlap
+
+    def _search(self, guide: Tensor, search: int) -> None:
+        shift = lattice_shift(search, (self.stride,) * len(self.patch))
+        radius = _RADIUS[long_axes(guide.shape[1:])]
+        self.groups = match(guide, self.patch, self.stride, shift, radius, self.members)
+        positions = prod(size - side + 1 for size, side in zip(guide.shape[1:], self.patch, strict=True))
+        members = self.groups.flatten()
+        uses = guide.new_zeros(positions).index_add_(0, members, guide.new_ones(len(members)))
+        self.overlap = fold(uses[:, None].expand(-1, prod(self.patch)), self.patch, guide.shape[1:])
+
+    def _noise(self, noisy: Tensor, guide: Tensor, level: float) -> Tensor:
+        """The sum, over all groups, of what their filters remove."""
+        noisy_rows, guide_rows = unfold(noisy, self.patch), unfold(guide, self.patch)
+        removed = torch.zeros_like(noisy_rows)
+        batch = _BATCH.get(noisy.device.type, _BATCH["cuda"]) // (self.groups.shape[1] * removed.shape[1])
+        for groups in self.groups.split(max(batch, 1)):
+            members = groups.flatten()
+            pair = (rows.index_select(0, members).view(*groups.shape, -1) for rows in (noisy_rows, guide_rows))
+            removed.index_add_(0, members, _wiener_residual(next(pair), next(pair), level, self.across).flatten(0, 1))
+        return fold(removed, self.patch, noisy.shape[1:])
+
+
+def self_taught(shape: Shape, effort: Effort, side: int | None) -> list[GroupWiener]:
+    """The denoisers whose results are averaged, for a signal of shape (channel, *spatial)."""
+    has_channels = shape[0] > 1
+    side = side or _PATCH_SIDE[long_axes(shape[1:])][has_channels]
+
+    def patch(length: int) -> Shape:
+        return tuple(min(length, (size + 1) // 2) for size in shape[1:])
+
+    # A larger group estimates a larger covariance, from patches that are less alike.
+    members, stride = 64 if has_channels else 32, min(side, 5)
+    if effort == "fast":
+        return [GroupWiener(patch(side), members * 3 // 4, side - 1 + has_channels)]
+    denoisers = [GroupWiener(patch(side), members, stride)]
+    if effort == "best":
+        denoisers += [
+            GroupWiener(patch(side + side // 3 + 1), 32, stride + 1),
+            GroupWiener(patch(side), 32, stride - 1, True),
+        ]
+    return denoisers
+
+
+def _wiener_residual(noisy: Tensor, guide: Tensor, level: float, across: bool) -> Tensor:
+    """σ²(C + (σ² + floor)·I)⁻¹ times each centred patch, for groups of shape (group, member, pixel)."""
+    noisy -= noisy.mean(1, keepdim=True)
+    guide -= guide.mean(1, keepdim=True)
+    if across:
+        return _filter(noisy.mT, guide.mT, level).mT
+    return _filter(noisy, guide, level)
+
+
+def _filter(noisy: Tensor, guide: Tensor, level: float) -> Tensor:
+    members, pixels = guide.shape[1:]
+    # By the Woodbury identity, only the smaller of the two Gram matrices need be inverted.
+    gram = guide @ guide.mT if members < pixels else guide.mT @ guide
+    diagonal, variance = gram.diagonal(dim1=1, dim2=2), members * level**2
+    ridge = diagonal.sum(1, keepdim=True).mul_(_FLOOR / pixels).add_(variance)
+    diagonal += ridge
+    # Unlike the ready-made inverses, these two check nothing, and so never make a GPU wait.
+    factor = torch.linalg.cholesky_ex(gram).L
+    identity = torch.eye(factor.shape[1], device=factor.device).expand_as(factor)
+    root = torch.linalg.solve_triangular(factor, identity, upper=False)
+    if members >= pixels:
+        return (noisy @ root.mT @ root).mul_(variance)
+    whitened = root @ guide
+    return noisy.baddbmm_(noisy @ whitened.mT, whitened, alpha=-1).mul_(variance / ridge[..., None])

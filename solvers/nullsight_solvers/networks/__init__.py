@@ -1,0 +1,1 @@
+"""Neural networks, in one to three spatial dimensions and for any size."""

@@ -1,0 +1,34 @@
+"""Layers that take their device and their first weights from the job, never from torch's global state."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from nullsight_solvers.grids import CONVOLUTIONS, fast_layout
+from nullsight_solvers.randomness import Random
+
+
+class Convolution(nn.Module):
+    def __init__(self, inputs: int, outputs: int, size: tuple[int, ...], random: Random, stride: int = 1) -> None:
+        super().__init__()
+        bound = (inputs * torch.Size(size).numel()) ** -0.5
+        self.weight = nn.Parameter(fast_layout((2 * random.uniform(outputs, inputs, *size) - 1) * bound))
+        self.bias = nn.Parameter(torch.zeros(outputs, device=random.device))
+        self.stride, self.padding = stride, tuple(side // 2 for side in size)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return CONVOLUTIONS[x.ndim - 3](x, self.weight, self.bias, self.stride, self.padding)
+
+
+class Block(Convolution):
+    """A convolution, normalised over space, and a leaky ReLU."""
+
+    def __init__(self, inputs: int, outputs: int, size: tuple[int, ...], random: Random, stride: int = 1) -> None:
+        super().__init__(inputs, outputs, size, random, stride)
+        self.gain = nn.Parameter(torch.ones(outputs, device=random.device))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = CONVOLUTIONS[x.ndim - 3](x, self.weight, None, self.stride, self.padding)
+        if x[0, 0].numel() > 1:
+            x = functional.batch_norm(x, None, None, self.gain, self.bias, training=True)
+        return functional.leaky_relu(x, 0.2, inplace=True)
