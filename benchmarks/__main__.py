@@ -36,6 +36,8 @@ def _split(context: click.Context, option: click.Parameter, text: str) -> list[s
 @click.option("--seed", type=click.IntRange(0), default=0, help="Seeds the masks, kernels and noise.")
 @click.option("--size", type=click.IntRange(32), default=256, help="The side of scikit-image's samples.")
 @click.option("--threads", type=click.IntRange(1), default=1, help="For every entrant alike.")
+@click.option("--device", default="cpu", help="Where our methods run, such as cuda. The peers use the processor.")
+@click.option("--choices", is_flag=True, help="Also sweep each of our methods' own parameter, with the truth in hand.")
 @click.option("--output", type=click.File("a", lazy=False), help="Append a line of JSON for each result.")
 @click.option("--include", type=click.File(), multiple=True, help="Add an earlier output's lines to the table.")
 def main(
@@ -48,6 +50,8 @@ def main(
     seed: int,
     size: int,
     threads: int,
+    device: str,
+    choices: bool,
     output: TextIO | None,
     include: tuple[TextIO, ...],
 ) -> None:
@@ -59,11 +63,11 @@ def main(
     try:
         rows = [json.loads(line) for file in include for line in file if line.strip()]
         chosen = _cases(images, cases, names, tasks, seed, size)
-        entrants = _entrants(methods, peers)
+        entrants = _entrants(methods, peers, device, choices)
     except (InputError, json.JSONDecodeError) as error:
         raise click.UsageError(str(error)) from None
     for row in run(entrants, chosen):
-        rows.append(row | {"threads": threads, "seed": None if cases else seed})
+        rows.append(row | {"threads": threads, "device": device, "seed": None if cases else seed})
         score = "" if row["psnr"] is None else f"{row['psnr']:.2f} dB, "
         click.echo(f"{row['task']}/{row['image']} {row['name']}: {score}{row['cpu_seconds']:.2f} s", err=True)
         if output:
@@ -84,10 +88,12 @@ def _cases(
     return list(cases.generate(scenes, tasks, seed))
 
 
-def _entrants(methods: list[str], names: list[str]) -> "list[Entrant]":
+def _entrants(methods: list[str], names: list[str], device: str, choices: bool) -> "list[Entrant]":
     from benchmarks import ours, peers
 
-    entrants = [ours.entrant(method) for method in methods if method != "none"]
+    entrants = []
+    for method in (method for method in methods if method != "none"):
+        entrants += ours.entrants(method, device, choices)
     for name in peers.PEERS if names == ["all"] else [name for name in names if name != "none"]:
         if name not in peers.PEERS:
             raise click.UsageError(f"unknown peer {name!r}; choose from {', '.join(peers.PEERS)}")

@@ -1,4 +1,4 @@
-"""Small tools for tensors of shape (..., channel, *spatial), in one to three spatial dimensions."""
+"""Small tools for tensors of shape (channel, *spatial), in one to three spatial dimensions."""
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
@@ -29,6 +29,12 @@ def rfft(x: Tensor, shape: Shape) -> Tensor:
 
 def irfft(spectrum: Tensor, shape: Shape) -> Tensor:
     return torch.fft.irfftn(spectrum, shape, last_axes(len(shape)))
+
+
+def filtered(x: Tensor, gain: Tensor) -> Tensor:
+    """(channel, *spatial) with each frequency of its `rfft` multiplied by `gain`."""
+    shape = tuple(x.shape[1:])
+    return irfft(rfft(x, shape) * gain, shape)
 
 
 def frequencies(shape: Shape, device: torch.device, *, half: bool = True) -> list[Tensor]:

@@ -46,19 +46,20 @@ class Solution:
         return join_complex(seen) if is_complex else seen
 
 
+def restore(task: Task, x: Tensor) -> Array:
+    """An iterate cropped to the frame, in the input's units."""
+    values = (x[:, *task.frame].double() * task.units.scale + task.units.offset).float().cpu().numpy()
+    return join_complex(values) if task.is_complex else values
+
+
 def conclude(geometry: Geometry, task: Task, outcome: Outcome) -> Solution:
     data, units = task.data, task.units
-
-    def restored(x: Tensor) -> Array:
-        values = (x[:, *task.frame].double() * units.scale + units.offset).float().cpu().numpy()
-        return join_complex(values) if task.is_complex else values
-
     error = None if outcome.validated is None else task.validation.heldout_error(outcome.validated)
     on_frame = build_frame_operator(geometry, data.observed)
     projection, rings = on_frame.range_projection(task.cutoff), Rings(geometry.signal.spatial, data.y.device)
     return Solution(
-        image=restored(outcome.image),
-        first_guess=restored(data.first_guess),
+        image=restore(task, outcome.image),
+        first_guess=restore(task, data.first_guess),
         atoms=None if outcome.atoms is None else outcome.atoms.cpu().numpy(),
         parameters=outcome.parameters,
         converged=outcome.converged,

@@ -13,7 +13,7 @@ from torch import Tensor
 from nullsight_core.problem import Geometry, stages
 from nullsight_solvers.data import Data
 from nullsight_solvers.fitting import factor
-from nullsight_solvers.grids import irfft, rfft
+from nullsight_solvers.grids import filtered, irfft
 from nullsight_solvers.noise import k_space_radius
 from nullsight_solvers.operators import as_tensor
 from nullsight_solvers.operators.convolution import Convolution
@@ -77,8 +77,7 @@ class Validation:
     def weigh(self, residual: Tensor) -> Tensor:
         """Apply the symmetric K for which the risk is ⟨K·residual, residual + stein⟩ − floor."""
         if self.emphasis is not None:
-            shape = tuple(residual.shape[1:])
-            residual = irfft(rfft(residual, shape) * self.emphasis, shape)
+            residual = filtered(residual, self.emphasis)
         return residual * self.weights
 
     def terms(self, x: Tensor) -> Tensor:

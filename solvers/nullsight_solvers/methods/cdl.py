@@ -22,7 +22,7 @@ from nullsight_solvers import atoms as dictionary
 from nullsight_solvers.channels import ChannelBasis
 from nullsight_solvers.data import Data
 from nullsight_solvers.fitting import Fit
-from nullsight_solvers.grids import cosine_basis, irfft, laplacian, last_axes, long_axes, rfft
+from nullsight_solvers.grids import cosine_basis, filtered, laplacian, last_axes, long_axes
 from nullsight_solvers.methods.cdl_paper import paper_cdl
 from nullsight_solvers.methods.pilot import Pilot, pilot
 from nullsight_solvers.task import Steps, Task, portion
@@ -70,7 +70,7 @@ class Cdl:
     def step(self, data: Data, weight: float) -> Tensor:
         if data is not self.data:
             start = self.basis.forward(self.fit.embed(self.guide.start(data)))
-            self.data, self.base = data, self._filter(start, self.guided_band)
+            self.data, self.base = data, filtered(start, self.guided_band)
         penalty = weight / (_THRESHOLD + weight)
         self.dual, self.penalty = self.dual * (self.penalty / penalty), penalty
         ahead = 1 + _MOMENTUM * self.steps / (self.steps + 2)
@@ -82,7 +82,7 @@ class Cdl:
         x = self.basis.forward(image)
         target = x + self.dual - self.base
         self._code(target, ahead)
-        smooth = self._filter(target - self.detail, self.free_band)
+        smooth = self._free_part(target - self.detail)
         if self.steps % _PERIOD == 0:
             self._learn(target - self.detail - smooth)
         self.last_model, self.model = self.model, self.base + smooth + self.detail
@@ -91,7 +91,7 @@ class Cdl:
 
     def _code(self, target: Tensor, ahead: float) -> None:
         residual = target - self.last_detail.lerp(self.detail, ahead)
-        residual -= self._filter(residual, self.free_band)
+        residual -= self._free_part(residual)
         codes = self.last_codes.lerp_(self.codes, ahead)
         codes += dictionary.analyse(self.atoms, residual * self.step_size)
         codes -= codes.clamp(self.lower, self.upper)
@@ -114,8 +114,9 @@ class Cdl:
         self.step_size = 1 / dictionary.lipschitz(self.atoms)
         self.detail, self.last_detail = self.detail + length * change, self.last_detail + length * change
 
-    def _filter(self, x: Tensor, gain: Tensor | None) -> Tensor:
-        return x.new_zeros(1) if gain is None else irfft(rfft(x, self.fit.grid) * gain, self.fit.grid)
+    def _free_part(self, x: Tensor) -> Tensor | float:
+        """What the base takes up, at no cost to the codes."""
+        return 0.0 if self.free_band is None else filtered(x, self.free_band)
 
 
 def cdl(task: Task, options: CdlOptions) -> Steps:

@@ -5,7 +5,6 @@ near the answer and cannot simply copy it. Its outputs are averaged, and it stop
 The paper's preset is the original: a SkipNet on a random input, for 1,000 steps.
 """
 
-from collections.abc import Callable
 from copy import deepcopy
 
 import torch
@@ -14,7 +13,7 @@ from torch import Tensor, nn
 from nullsight_core.schemas.methods import DipOptions
 from nullsight_solvers.channels import ChannelBasis
 from nullsight_solvers.data import Data
-from nullsight_solvers.grids import irfft, rfft, smooth
+from nullsight_solvers.grids import filtered, smooth
 from nullsight_solvers.methods.pilot import Pilot, pilot
 from nullsight_solvers.networks.skipnet import SkipNet
 from nullsight_solvers.networks.unet import SmallUNet
@@ -62,12 +61,9 @@ class Trainer:
                 self.base = self.base.lerp(start, 0.5)
             self.input = self.basis.forward(start)[None]
         noisy = self.input.add(self.random.normal(*self.input.shape), alpha=_JITTER)
-        image = _descend(
-            self.optimiser,
-            data,
-            lambda: self.base + self.basis.inverse(self.network(noisy)[0]),
-            self.emphasis,
-        )
+        with torch.enable_grad():
+            image = self.base + self.basis.inverse(self.network(noisy)[0])
+        image = _descend(self.optimiser, data, image, self.emphasis)
         self.steps += 1
         self.mean = self.mean.lerp(image, max(_FRESH, min(1, 5 / self.steps)))
         return self.mean
@@ -115,7 +111,9 @@ def _paper(task: Task, steps: int) -> Steps:
     low, high = data.first_guess.aminmax()
     for step in range(1, steps + 1):
         noisy = code.add(random.normal(*code.shape), alpha=_PAPER_JITTER)
-        image = _descend(optimiser, data, lambda z=noisy: low + (high - low) * (1.4 * network(z)[0] - 0.2))
+        with torch.enable_grad():
+            image = low + (high - low) * (1.4 * network(noisy)[0] - 0.2)
+        image = _descend(optimiser, data, image)
         yield Iterate(image, "training", step / steps)
     return Outcome(image, None, {"steps": steps})
 
@@ -124,16 +122,11 @@ def _adam(network: nn.Module) -> torch.optim.Adam:
     return torch.optim.Adam(network.parameters(), _LEARNING_RATE, betas=(0.9, 0.99), fused=True)
 
 
-def _descend(
-    optimiser: torch.optim.Adam, data: Data, predict: Callable[[], Tensor], emphasis: Tensor | None = None
-) -> Tensor:
+def _descend(optimiser: torch.optim.Adam, data: Data, image: Tensor, emphasis: Tensor | None = None) -> Tensor:
     """One step on the misfit. `emphasis` lifts the frequencies that a blur damps, or they would take for ever."""
-    with torch.enable_grad():
-        image = predict()
     residual = data.operator.forward(image.detach()) - data.y
     if emphasis is not None:
-        shape = tuple(residual.shape[1:])
-        residual = irfft(rfft(residual, shape) * emphasis, shape)
+        residual = filtered(residual, emphasis)
     optimiser.zero_grad()
     image.backward(data.operator.adjoint(residual) / residual.numel())
     optimiser.step()

@@ -1,6 +1,6 @@
 """The interface that every method sees.
 
-Tensors are real, of shape (..., channel, *spatial). A complex channel is two: its real part, then its imaginary.
+Tensors are real, of shape (channel, *spatial). A complex channel is two: its real part, then its imaginary.
 """
 
 from abc import ABC, abstractmethod

@@ -5,7 +5,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from nullsight_solvers.grids import Shape, irfft, rfft
+from nullsight_solvers.grids import Shape, filtered, irfft, rfft
 from nullsight_solvers.operators.base import Operator, Projection
 
 
@@ -25,23 +25,20 @@ class Convolution(Operator):
         self.power = self.transfer.abs().square()
 
     def forward(self, x: Tensor) -> Tensor:
-        return self._filter(x, self.transfer)
+        return filtered(x, self.transfer)
 
     def adjoint(self, y: Tensor) -> Tensor:
-        return self._filter(y, self.conjugate)
+        return filtered(y, self.conjugate)
 
     @cached_property
     def norm(self) -> float:
         return float(self.power.max().sqrt())
 
     def prox(self, v: Tensor, y: Tensor, stiffness: float, start: Tensor | None = None, steps: int = 0) -> Tensor:
-        return v + self._filter(y - self.forward(v), self.conjugate / (self.power + stiffness))
+        return v + filtered(y - self.forward(v), self.conjugate / (self.power + stiffness))
 
     def range_projection(self, cutoff: float) -> Projection:
         passed = (self.power > (cutoff * self.norm) ** 2).float()
         diagonal = irfft(passed, self.grid).flatten()[0]
         fraction = 1.0 if passed.all() else float(diagonal)
-        return Projection(lambda x: self._filter(x, passed), fraction, cutoff)
-
-    def _filter(self, x: Tensor, gain: Tensor) -> Tensor:
-        return irfft(rfft(x, self.grid) * gain, self.grid)
+        return Projection(lambda x: filtered(x, passed), fraction, cutoff)
