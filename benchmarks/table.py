@@ -20,7 +20,8 @@ def markdown(rows: Iterable[Row]) -> str:
         means += [[task, name, *_means(list(images.values()))] for name, images in entrants.items()]
         for (name, ours), (peer, theirs) in product(entrants.items(), repeat=2):
             pairs = [(ours[image], theirs[image]) for image in ours if image in theirs]
-            if pairs and not pairs[0][0]["peer"] and pairs[0][1]["peer"]:
+            is_rival = not peer.endswith(" oracle") or peer == f"{name} oracle"
+            if pairs and is_rival and not pairs[0][0]["peer"] and pairs[0][1]["peer"]:
                 margins.append([task, name, peer, *_margins(*zip(*pairs, strict=True))])
     text = _table(["Task", "Method", "Images", "PSNR (dB)", "CPU (s)", "Wall (s)", "CPU with search (s)"], means)
     if margins:

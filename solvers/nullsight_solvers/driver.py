@@ -8,7 +8,7 @@ from time import monotonic
 from nullsight_core.schemas import Progress
 from nullsight_solvers.task import Iterate, Outcome, Steps
 
-_SECONDS_BETWEEN_REPORTS = 0.1
+_SECONDS_BETWEEN_REPORTS, _SECONDS_BETWEEN_PREVIEWS = 0.1, 0.5
 
 
 class Cancelled(Exception):
@@ -31,8 +31,9 @@ class Driver:
     timed_out: bool = False
     started: float = field(default_factory=monotonic)
     _reported: float = -inf
+    _previewed: float = field(default_factory=monotonic)
 
-    def run(self, steps: Steps, item: int) -> Outcome:
+    def run(self, steps: Steps, item: int, preview: Callable[[Iterate], None] | None = None) -> Outcome:
         """The method's outcome or, at the deadline, its iterate of least estimated error."""
         best: Iterate | None = None
         while True:
@@ -48,6 +49,9 @@ class Driver:
             best = _better(best, iterate)
             now = monotonic()
             self._report(iterate, item, now)
+            if preview and now - self._previewed >= _SECONDS_BETWEEN_PREVIEWS:
+                self._previewed = now
+                preview(iterate)
             # Each item has an equal share, so that the last ones are not left with none.
             if self.time_limit is not None and now - self.started > self.time_limit * (item + 1) / self.items:
                 self.timed_out = True

@@ -32,8 +32,8 @@ def irfft(spectrum: Tensor, shape: Shape) -> Tensor:
 
 
 def filtered(x: Tensor, gain: Tensor) -> Tensor:
-    """(channel, *spatial) with each frequency of its `rfft` multiplied by `gain`."""
-    shape = tuple(x.shape[1:])
+    """x with each frequency of its `rfft` multiplied by `gain`, whose axes are the spatial ones."""
+    shape = tuple(x.shape[-gain.ndim :])
     return irfft(rfft(x, shape) * gain, shape)
 
 

@@ -29,7 +29,7 @@ def prepare(problem: Problem, item: int, level: Noise | None, recipe: Recipe, de
     is_complex = np.iscomplexobj(problem.measurement)
     values = split_complex(problem.measurement[item])
     seen = problem.observed[item].repeat(1 + is_complex, 0)
-    geometry, gain = _unit_gain(problem.geometry)
+    geometry, gain = unit_gain(problem.geometry)
     observed = as_tensor(seen, device)
     operator, frame = build_operator(geometry, observed)
 
@@ -46,7 +46,7 @@ def prepare(problem: Problem, item: int, level: Noise | None, recipe: Recipe, de
     scale = max(spread, ROUNDING * float(np.abs(offset).max())) or _NOTHING
     y = as_tensor(values / scale, device)
 
-    sigma = _noise_level(geometry, y, observed) if level is None else level.sigma / scale
+    sigma = noise_level(geometry, y, observed) if level is None else level.sigma / scale
     data = Data(operator, y, observed, min(max(sigma, ROUNDING), 1 / ROUNDING), geometry.is_image)
     cutoff = range_cutoff(geometry, data)
     # A matrix's noise is not known, so there only the held-out samples can be trusted.
@@ -68,7 +68,7 @@ def join_complex(channels: Array) -> Array:
     return channels[::2] + 1j * channels[1::2]
 
 
-def _unit_gain(geometry: Geometry) -> tuple[Geometry, float]:
+def unit_gain(geometry: Geometry) -> tuple[Geometry, float]:
     """Scale a matrix so that its typical singular value is one, as for every other operator."""
     last = geometry.stages[-1] if geometry.stages else None
     if not isinstance(last, stages.Dense):
@@ -78,7 +78,7 @@ def _unit_gain(geometry: Geometry) -> tuple[Geometry, float]:
     return replace(geometry, stages=(*geometry.stages[:-1], replace(last, matrix=matrix / gain))), gain
 
 
-def _noise_level(geometry: Geometry, y: Tensor, observed: Tensor) -> float:
+def noise_level(geometry: Geometry, y: Tensor, observed: Tensor) -> float:
     if geometry.is_fourier:
         sigma = noise.noise_in_k_space(y, observed)
         if observed.all() and len(geometry.stages) == 1:

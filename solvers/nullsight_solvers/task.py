@@ -6,6 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from torch import Tensor
 
+from nullsight_core.problem import Model
 from nullsight_core.schemas import Effort
 from nullsight_solvers.data import Data
 from nullsight_solvers.grids import Region
@@ -52,6 +53,7 @@ class Task:
     validation: Validation
     effort: Effort
     seed: int
+    model: Model | None = None
     outcomes: dict[str, "Outcome"] = field(default_factory=dict)
     """Kept by methods that others start from, so that each runs once."""
 

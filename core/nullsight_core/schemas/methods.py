@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from nullsight_core.schemas.base import Strict, validating
 
 Effort: TypeAlias = Literal["fast", "balanced", "best"]
-MethodName: TypeAlias = Literal["auto", "pseudoinverse", "tv", "wavelet", "cdl", "dip", "pnp"]
+MethodName: TypeAlias = Literal["auto", "pseudoinverse", "tv", "wavelet", "cdl", "dictionary", "dip", "pnp", "moi"]
 
 
 class Options(Strict):
@@ -55,8 +55,10 @@ OPTIONS: dict[MethodName, type[Options]] = {
     "tv": Regularised,
     "wavelet": WaveletOptions,
     "cdl": CdlOptions,
+    "dictionary": CdlOptions,
     "dip": DipOptions,
     "pnp": PnpOptions,
+    "moi": Options,
 }
 
 
@@ -72,6 +74,8 @@ class Recipe(Strict):
     seed: int = Field(0, ge=0, lt=2**63)
     peak: float | None = Field(None, gt=0)
     """The peak of PSNR and SSIM, in place of the one that the reference implies."""
+    force: bool = False
+    """Use the given model even if it was trained for another operator."""
 
     def method_options(self) -> Options:
         with validating("options"):

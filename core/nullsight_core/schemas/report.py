@@ -77,7 +77,18 @@ class Report(Record):
     provenance: Provenance
 
 
+class CurvePoint(Record):
+    step: int
+    seconds: float
+    loss: float
+    """The mean since the point before."""
+    validation: float | None
+    """The estimated error on measurements that training does not see, over their variance."""
+
+
 class Progress(Record):
     stage: str
     fraction: float = Field(ge=0, le=1)
     iteration: int
+    curve: list[CurvePoint] | None = None
+    """A training's losses so far."""
