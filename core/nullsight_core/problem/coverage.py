@@ -113,8 +113,8 @@ def _aliased_rank(filters: list[Filter], spectra: list[Array], shape: Shape) -> 
     order = [*range(1, 2 * count, 2), *range(0, 2 * count, 2)]
     blocks = []
     for stage, spectrum in zip(filters, spectra, strict=True):
-        sums = (np.tile(np.eye(step // factor), factor) for step, factor in zip(period, stage.factor, strict=True))
+        sums: list[Array] = [np.tile(np.eye(step // f), f) for step, f in zip(period, stage.factor, strict=True)]
         blocks.append(
-            spectrum.reshape(split).transpose(order).reshape(-1, 1, size) * reduce(lambda a, b: np.kron(a, b), sums)
+            spectrum.reshape(split).transpose(order).reshape(-1, 1, size) * reduce(np.kron, sums)
         )
     return int((np.linalg.svd(np.concatenate(blocks, 1), compute_uv=False) > _LEAST_GAIN).sum())
