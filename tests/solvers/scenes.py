@@ -9,7 +9,7 @@ from skimage import data, transform
 
 from nullsight_core.schemas import MethodName
 
-METHODS = [method for method in get_args(MethodName) if method not in ("moi", "dictionary")]
+METHODS = [method for method in get_args(MethodName) if method != "moi"]
 PRIORS = [method for method in METHODS if method != "pseudoinverse"]
 
 

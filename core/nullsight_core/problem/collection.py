@@ -52,6 +52,8 @@ class Survey:
     """Each part's `operator_key`."""
     analysis: Analysis
     """For the commonest size of signal."""
+    shape: Shape | None
+    """Of all that the operators see of a signal, if that is always the same."""
 
 
 def survey(parts: Sequence[Part], recipe: TrainingRecipe) -> Survey:
@@ -61,12 +63,14 @@ def survey(parts: Sequence[Part], recipe: TrainingRecipe) -> Survey:
     views: dict[tuple[str, Shape], View] = {}
     masks: dict[Shape, dict[str, int]] = {}
     sizes: Counter[Shape] = Counter()
-    items, keys, first = [], [], None
+    items, keys, scenes, first = [], [], set(), None
     for part in parts:
         problem = part.problem(options.loss == "supervised")
         geometry, shape = problem.geometry, problem.geometry.signal.spatial
         kind = (problem.measurement.shape[1], np.iscomplexobj(problem.measurement), len(shape), geometry.is_image)
         first = first or kind
+        if problem.reference is not None and not np.isfinite(problem.reference).all():
+            raise InputError(f"{part.name}: its reference holds NaN or infinite values")
         if kind != first:
             raise InputError(
                 f"{part.name}: differs from {parts[0].name} in its channels, dimensions or kind of operator"
@@ -82,6 +86,7 @@ def survey(parts: Sequence[Part], recipe: TrainingRecipe) -> Survey:
         sizes[shape] += len(observed)
         items.append(len(observed))
         keys.append(key)
+        scenes.add(geometry.scene[0].spatial)
     shape = sizes.most_common(1)[0][0]
     counts = list(masks[shape].values())
     analysis = judge([view for (_, size), view in views.items() if size == shape], len(counts), float(np.mean(counts)))
@@ -89,8 +94,8 @@ def survey(parts: Sequence[Part], recipe: TrainingRecipe) -> Survey:
         raise InputError(f"collection: {analysis.verdict} Set force to train all the same.")
     takes_vectors = recipe.method == "dictionary" and not geometry.is_image
     if takes_vectors or (isinstance(options, MoiTraining) and options.network == "mlp"):
-        _check_vectors(list(sizes), kind[0])
-    return Survey(tuple(items), tuple(keys), analysis)
+        _check_vectors(sorted(scenes), kind[0])
+    return Survey(tuple(items), tuple(keys), analysis, scenes.pop() if len(scenes) == 1 else None)
 
 
 def _check_vectors(shapes: list[Shape], channels: int) -> None:

@@ -114,7 +114,5 @@ def _aliased_rank(filters: list[Filter], spectra: list[Array], shape: Shape) -> 
     blocks = []
     for stage, spectrum in zip(filters, spectra, strict=True):
         sums: list[Array] = [np.tile(np.eye(step // f), f) for step, f in zip(period, stage.factor, strict=True)]
-        blocks.append(
-            spectrum.reshape(split).transpose(order).reshape(-1, 1, size) * reduce(np.kron, sums)
-        )
+        blocks.append(spectrum.reshape(split).transpose(order).reshape(-1, 1, size) * reduce(np.kron, sums))
     return int((np.linalg.svd(np.concatenate(blocks, 1), compute_uv=False) > _LEAST_GAIN).sum())

@@ -14,7 +14,7 @@ Side = Annotated[int, Field(ge=1, le=2**28)]
 class Architecture(Strict):
     """Enough to build the network that the weights belong to."""
 
-    kind: Literal["unrolled", "residual", "denoiser", "dncnn", "filters", "atoms"]
+    kind: Literal["unrolled", "residual", "denoiser", "dncnn", "filters", "patches", "atoms"]
     channels: Side
     """A complex channel counts as two."""
     is_complex: bool
@@ -24,7 +24,8 @@ class Architecture(Strict):
     width: Side
     """Features in a layer, or the number of atoms."""
     stages: int = Field(1, ge=1, le=32)
-    atom_shape: tuple[Side, ...] = Field((), max_length=3)
+    support: tuple[Side, ...] = Field((), max_length=3)
+    """The size of an atom, or of the grid that a model of whole signals works on."""
 
 
 class ModelCard(Record):

@@ -48,7 +48,7 @@ class MoiTraining(TrainingOptions):
 class DictionaryTraining(TrainingOptions):
     atoms: int | None = Field(None, ge=1, le=4096)
     atom_size: int | None = Field(None, ge=2, le=32)
-    """An atom's side in pixels. Through a matrix, and in a signal no larger, an atom is the whole signal."""
+    """An atom's side in pixels. Through a matrix, and by default in a small signal, an atom is all of it."""
     weight: float | None = Field(None, gt=0)
     """λ, for measurements scaled to unit deviation."""
 

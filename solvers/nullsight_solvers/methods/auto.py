@@ -5,6 +5,7 @@ answer is always a candidate, and so the blend never scores worse than it.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from nullsight_core.schemas import Array, Effort, MethodName
 from nullsight_core.schemas.methods import OPTIONS, Options
 from nullsight_solvers.grids import total
 from nullsight_solvers.methods.cdl import cdl
+from nullsight_solvers.methods.dictionary import dictionary
 from nullsight_solvers.methods.dip import dip
+from nullsight_solvers.methods.moi import moi
 from nullsight_solvers.methods.pnp import pnp
 from nullsight_solvers.methods.pseudoinverse import pseudoinverse
 from nullsight_solvers.methods.tv import tv
@@ -29,6 +32,8 @@ CANDIDATES: dict[MethodName, Callable[[Task, Any], Steps]] = {
     "cdl": cdl,
     "pnp": pnp,
     "dip": dip,
+    "moi": moi,
+    "dictionary": dictionary,
 }
 # Who runs at each effort, and about what share of the time it takes.
 _PLANS: dict[Effort, dict[MethodName, float]] = {
@@ -36,6 +41,7 @@ _PLANS: dict[Effort, dict[MethodName, float]] = {
     "balanced": {"tv": 0.04, "pseudoinverse": 0.01, "cdl": 0.1, "pnp": 0.85},
     "best": {"tv": 0.02, "pseudoinverse": 0.01, "wavelet": 0.03, "cdl": 0.06, "pnp": 0.5, "dip": 0.38},
 }
+_MODEL_SHARE = 0.1
 # A blend moves in steps of one part in so many.
 _PARTS = 20
 # A step must gain this share of the risk: less is within the score's own noise.
@@ -44,10 +50,13 @@ _WORTHWHILE = 0.002
 
 def auto(task: Task, options: Options) -> Steps:
     outcomes: dict[str, Outcome] = {}
-    done = 0.0
-    for name, share in _PLANS[task.effort].items():
-        steps = CANDIDATES[name](task, OPTIONS[name]())
-        outcomes[name] = yield from portion(steps, done, done + share, name)
+    plan = [(str(name), name, replace(task, model=None), share) for name, share in _PLANS[task.effort].items()]
+    if task.model:
+        plan.append(("model", task.model.card.method, task, _MODEL_SHARE))
+    done, whole = 0.0, sum(share for *_, share in plan)
+    for label, name, given, share in plan:
+        steps = CANDIDATES[name](given, OPTIONS[name]())
+        outcomes[label] = yield from portion(steps, done / whole, (done + share) / whole, label)
         done += share
     validated = [outcome.validated for outcome in outcomes.values() if outcome.validated is not None]
     risks = _pair_risks(task.validation, validated)

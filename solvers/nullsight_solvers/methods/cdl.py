@@ -8,7 +8,7 @@ an operator removes (Proposition 2.2), so unless it only masks, b keeps half the
 The weights w are low where an atom matches the image (reweighted ℓ₁; Candès, Wakin and Boyd 2008).
 
 ADMM splits the data from the model, so the codes see a denoising problem whatever A is. Each step is one
-of FISTA on the codes, and every few steps an exact line search on the atoms.
+of FISTA on the codes, and every few steps an exact line search on the atoms, unless a model gives them.
 """
 
 from dataclasses import replace
@@ -22,9 +22,11 @@ from nullsight_solvers import atoms as dictionary
 from nullsight_solvers.channels import ChannelBasis
 from nullsight_solvers.data import Data
 from nullsight_solvers.fitting import Fit
-from nullsight_solvers.grids import cosine_basis, filtered, laplacian, last_axes, long_axes
+from nullsight_solvers.grids import Shape, cosine_basis, filtered, laplacian, last_axes, long_axes
 from nullsight_solvers.methods.cdl_paper import paper_cdl
 from nullsight_solvers.methods.pilot import Pilot, pilot
+from nullsight_solvers.networks.stored import network_for
+from nullsight_solvers.randomness import Random
 from nullsight_solvers.task import Steps, Task, portion
 from nullsight_solvers.tuning import Path, tune
 
@@ -54,7 +56,7 @@ _MOMENTUM, _DUAL_STEP = 0.8, 0.3
 class Cdl:
     def __init__(self, task: Task, guide: Pilot, atoms: Tensor) -> None:
         data = task.validation.training
-        self.fit, self.guide = Fit(data), guide
+        self.fit, self.guide, self.is_learning = Fit(data), guide, task.model is None
         start = self.fit.embed(guide.start(data))
         self.basis = ChannelBasis(start, task.is_complex)
         lowpass = 1 / (1 + (_BASE_WIDTH * laplacian(self.fit.grid, atoms.device)) ** 4)
@@ -83,7 +85,7 @@ class Cdl:
         target = x + self.dual - self.base
         self._code(target, ahead)
         smooth = self._free_part(target - self.detail)
-        if self.steps % _PERIOD == 0:
+        if self.is_learning and self.steps % _PERIOD == 0:
             self._learn(target - self.detail - smooth)
         self.last_model, self.model = self.model, self.base + smooth + self.detail
         self.dual = self.dual.add(x - self.model, alpha=_DUAL_STEP)
@@ -121,10 +123,12 @@ class Cdl:
 
 def cdl(task: Task, options: CdlOptions) -> Steps:
     guide = yield from portion(pilot(task), 0, 0.15)
+    stored = network_for(task).atoms[:, 0] if task.model else None
     if options.preset == "paper":
-        outcome, atoms = yield from portion(paper_cdl(task, options, guide), 0.15, 1)
+        outcome, atoms = yield from portion(paper_cdl(task, options, guide, stored), 0.15, 1)
     else:
-        solver = Cdl(task, guide, _first_atoms(task, options))
+        first = first_atoms(task.data.operator.signal_shape[1:], options.atoms, options.atom_size, task.random())
+        solver = Cdl(task, guide, first if stored is None else stored)
         usual = guide.weight * (_WEIGHT_UNDER_BLUR if solver.fit.blur else _WEIGHT)
         path = Path(2.5 * usual, usual, 2, *_STEPS[task.effort])
         outcome = yield from portion(tune(solver, task, path, options.weight), 0.15, 1)
@@ -132,10 +136,9 @@ def cdl(task: Task, options: CdlOptions) -> Steps:
     return replace(outcome, atoms=atoms[:, None]).noting(atoms=len(atoms), atom_size=max(atoms.shape[1:]))
 
 
-def _first_atoms(task: Task, options: CdlOptions) -> Tensor:
+def first_atoms(signal: Shape, count: int | None, side: int | None, random: Random) -> Tensor:
     """The lowest cosines but the constant, and random atoms once those run out."""
-    signal, random = task.data.operator.signal_shape[1:], task.random()
-    size = tuple(min(options.atom_size or _ATOM_SIDE[long_axes(signal)], side) for side in signal)
-    count = options.atoms or max(min(_ATOM_COUNT[long_axes(signal)], prod(size) - 1), 1)
+    size = tuple(min(side or _ATOM_SIDE[long_axes(signal)], length) for length in signal)
+    count = count or max(min(_ATOM_COUNT[long_axes(signal)], prod(size) - 1), 1)
     cosines = cosine_basis(size, random.device, count + 1)[1:].float()
     return dictionary.unit_norm(torch.cat([cosines, random.normal(count - len(cosines), *size)]))

@@ -23,7 +23,7 @@ _CODINGS = {"fast": 1, "balanced": 5, "best": 30}
 
 class Alternation:
     def __init__(self, task: Task, atoms: Tensor) -> None:
-        self.atoms, self.zero = atoms, task.units.zero
+        self.atoms, self.zero, self.is_learning = atoms, task.units.zero, task.model is None
         self.gain = task.data.operator.norm**2
         self.codes = dictionary.analyse(atoms, atoms.new_zeros(task.data.operator.signal_shape))
         self.steps = 0
@@ -38,7 +38,7 @@ class Alternation:
         codes -= codes.clamp(-weight * self.step_size, weight * self.step_size)
         self.last_codes, self.codes = self.codes, codes
         image = self._image(codes)
-        if done == _CODING_STEPS - 1:
+        if self.is_learning and done == _CODING_STEPS - 1:
             for _ in range(_ATOM_STEPS):
                 self._learn(data)
         return image
@@ -57,10 +57,13 @@ class Alternation:
         return data.operator.adjoint(data.y - data.operator.forward(image))
 
 
-def paper_cdl(task: Task, options: CdlOptions, guide: Pilot) -> Generator[Iterate, None, tuple[Outcome, Tensor]]:
+def paper_cdl(
+    task: Task, options: CdlOptions, guide: Pilot, stored: Tensor | None
+) -> Generator[Iterate, None, tuple[Outcome, Tensor]]:
     side = options.atom_size or (_SIDE_UNDER_BLUR if factor(task.data.operator)[1] else _SIDE)
     size = (min(side, length) for length in task.data.operator.signal_shape[1:])
-    solver = Alternation(task, dictionary.unit_norm(task.random().normal(options.atoms or _ATOMS, *size)))
+    first = dictionary.unit_norm(task.random().normal(options.atoms or _ATOMS, *size))
+    solver = Alternation(task, first if stored is None else stored)
     path = Path(
         max(32 * guide.weight, 2.0),
         8 * guide.weight,

@@ -7,7 +7,7 @@ denoiser's model were right, λ would be σ². The paper's preset is its equatio
 a hundred times from zero.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -20,6 +20,7 @@ from nullsight_solvers.data import Data
 from nullsight_solvers.denoisers import Denoiser, self_taught
 from nullsight_solvers.fitting import RELAXATION, Fit
 from nullsight_solvers.methods.pilot import Pilot, pilot
+from nullsight_solvers.networks.stored import network_for
 from nullsight_solvers.task import Steps, Task, portion
 from nullsight_solvers.tuning import Path, tune
 
@@ -64,7 +65,8 @@ def admm(task: Task, guide: Pilot, denoiser: Denoiser, data: Data, weight: float
         dual, penalty = dual * (penalty * level**2 / weight), weight / level**2
         x = fit.prox(data, fit.confine(v - dual), penalty, _SWEEPS if step else _FIRST_SWEEPS)
         target = v.lerp(x, RELAXATION) + dual
-        basis = ChannelBasis(v, task.is_complex, rotate=False)
+        # A trained denoiser has seen images with their phase.
+        basis = ChannelBasis(v, task.is_complex and not task.model, rotate=False)
         v = basis.inverse(denoiser(basis.forward(target), level, basis.forward(v)))
         dual = target - v
         mean = mean.lerp(v, min(1, 4 / (step + 1)))  # weighs the later iterates more
@@ -102,10 +104,23 @@ class Restarts:
 
 
 def pnp(task: Task, options: PnpOptions) -> Steps:
+    if task.model:
+        network = network_for(task)
+        return (
+            yield from plug(
+                task, options, [lambda noisy, level, guide: network(noisy[None], noisy.new_full((1,), level))[0]]
+            )
+        )
+    denoisers = self_taught(task.data.operator.signal_shape, task.effort, options.patch_size)
+    outcome = yield from plug(task, options, denoisers)
+    return outcome.noting(patch_size=max(denoisers[0].patch))
+
+
+def plug(task: Task, options: PnpOptions, denoisers: Sequence[Denoiser]) -> Steps:
+    """Tune and run the loop with each denoiser, and average the results."""
     guide = yield from portion(pilot(task), 0, 0.05)
     work, unseen = _WORK[task.effort], 1 - task.validation.seen_share
     trial, final = (round(base + more * unseen) for base, more in (work.trial, work.final))
-    denoisers = self_taught(task.data.operator.signal_shape, task.effort, options.patch_size)
     loop = admm
     if options.preset == "paper":
         loop, trial, final, denoisers = proximal_gradient, _PAPER_STEPS, _PAPER_STEPS, denoisers[:1]
@@ -121,5 +136,4 @@ def pnp(task: Task, options: PnpOptions) -> Steps:
         is_warm=False,
     )
     solver = Restarts(task, [partial(loop, task, guide, denoiser) for denoiser in denoisers], path)
-    outcome = yield from portion(tune(solver, task, path, options.weight), 0.05, 1)
-    return outcome.noting(patch_size=max(denoisers[0].patch))
+    return (yield from portion(tune(solver, task, path, options.weight), 0.05, 1))

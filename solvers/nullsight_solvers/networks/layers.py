@@ -32,3 +32,13 @@ class Block(Convolution):
         if x[0, 0].numel() > 1:
             x = functional.batch_norm(x, None, None, self.gain, self.bias, training=True)
         return functional.leaky_relu(x, 0.2, inplace=True)
+
+
+class Linear(nn.Module):
+    def __init__(self, inputs: int, outputs: int, random: Random) -> None:
+        super().__init__()
+        self.weight = nn.Parameter((2 * random.uniform(outputs, inputs) - 1) * inputs**-0.5)
+        self.bias = nn.Parameter(torch.zeros(outputs, device=random.device))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.linear(x, self.weight, self.bias)
