@@ -3,3 +3,5 @@
 services:
   worker:
     deploy: !reset null
+  trainer:
+    deploy: !reset null

@@ -38,13 +38,14 @@ services:
       timeout: 10s
       start_period: 60s
 
-  worker:
+  worker: &worker
     <<: *nullsight
-    command: [nullsight, worker]
+    command: [nullsight, worker, --queue, reconstruction]
     environment:
       NULLSIGHT_SECRETS: /secrets
       NULLSIGHT_ALIVE_FILE: /tmp/alive
       NULLSIGHT_TIME_LIMIT:
+      NULLSIGHT_CHECKPOINT_SECONDS:
       OMP_NUM_THREADS:
     deploy:
       resources:
@@ -58,6 +59,10 @@ services:
       test: [CMD-SHELL, find /tmp/alive -mmin -1 | grep -q .]
       interval: 15s
       start_period: 120s
+
+  trainer:
+    <<: *worker
+    command: [nullsight, worker, --queue, training]
 
   postgres:
     <<: *after-secrets

@@ -13,9 +13,15 @@ from pydantic.json_schema import models_json_schema
 from nullsight_api.context import Parts, authenticate
 from nullsight_api.dispatcher import Dispatcher
 from nullsight_api.errors import PROBLEM, handle_errors
-from nullsight_api.routes import files, health, jobs, operators, reconstructions
+from nullsight_api.routes import analyses, files, health, jobs, models, operators, reconstructions, trainings
 from nullsight_core.queue import Broker
-from nullsight_core.schemas.jobs import OperatorRequest, Problem, ReconstructionRequest
+from nullsight_core.schemas.jobs import (
+    AnalysisRequest,
+    OperatorRequest,
+    Problem,
+    ReconstructionRequest,
+    TrainingRequest,
+)
 from nullsight_core.settings import Settings
 from nullsight_core.store import Store
 
@@ -33,8 +39,8 @@ class Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
         """Add the models that routes read and write by hand."""
         document = super().openapi()
-        models = (ReconstructionRequest, OperatorRequest, Problem)
-        _, schemas = models_json_schema([(model, "validation") for model in models], ref_template=_SCHEMAS)
+        bodies = (ReconstructionRequest, TrainingRequest, OperatorRequest, AnalysisRequest, Problem)
+        _, schemas = models_json_schema([(model, "validation") for model in bodies], ref_template=_SCHEMAS)
         document["components"]["schemas"] |= schemas["$defs"]
         return document
 
@@ -50,7 +56,8 @@ def create_app(settings: Settings, store: Store) -> FastAPI:
     app = Api(title="nullsight", version=version("nullsight"), lifespan=lifespan, responses=_ERRORS)
     handle_errors(app)
     app.include_router(health.router)
-    for resource in (reconstructions, jobs, files, operators):
+    # The operators come last, since their route takes any name, even one that ends in /models.
+    for resource in (reconstructions, trainings, jobs, files, models, analyses, operators):
         app.include_router(resource.router, prefix="/v1", dependencies=[Depends(authenticate)])
     return app
 

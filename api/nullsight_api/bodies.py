@@ -57,7 +57,25 @@ async def reading(request: Request, limit: int) -> AsyncIterator[Body]:
         async with parsing as form:
             yield await _from_form(form)
     else:
-        yield Body(_object(await limited(request, min(limit, MAX_JSON)).body(), "body"))
+        yield await read_json(request, limit)
+
+
+async def read_json(request: Request, limit: int) -> Body:
+    if is_form(request):
+        raise HTTPException(415, "send JSON that names files by the ids that POST /v1/files gives")
+    return Body(_object(await limited(request, min(limit, MAX_JSON)).body(), "body"))
+
+
+def raw_body(request: Request, limit: int) -> Request:
+    """A request whose body is a file."""
+    if is_form(request):
+        raise HTTPException(415, "send the file itself as the body, as curl does with --data-binary @FILE")
+    return limited(request, limit)
+
+
+def documented_json(model: type[BaseModel]) -> dict[str, Any]:
+    """The OpenAPI entry of a body that `read_json` reads."""
+    return _entry({"application/json": _json_of(model)})
 
 
 def documented(model: type[BaseModel], *file_fields: str) -> dict[str, Any]:
@@ -70,10 +88,19 @@ def documented(model: type[BaseModel], *file_fields: str) -> dict[str, Any]:
         "required": [name for name, info in model.model_fields.items() if info.is_required()],
         "additionalProperties": binary,
     }
-    content = {
-        "application/json": {"schema": {"$ref": f"#/components/schemas/{model.__name__}"}},
-        "multipart/form-data": {"schema": form},
-    }
+    return _entry({"application/json": _json_of(model), "multipart/form-data": {"schema": form}})
+
+
+def documented_raw() -> dict[str, Any]:
+    """The OpenAPI entry of a `raw_body`."""
+    return _entry({"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}})
+
+
+def _json_of(model: type[BaseModel]) -> dict[str, Any]:
+    return {"schema": {"$ref": f"#/components/schemas/{model.__name__}"}}
+
+
+def _entry(content: dict[str, Any]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 

@@ -56,6 +56,7 @@ async def _patience(
 
 Project = Annotated[str, Depends(authenticate)]
 Patience = Annotated[float, Depends(_patience)]
+IdempotencyKey = Annotated[str | None, Header(min_length=1, max_length=255)]
 
 
 class Paging(Strict):

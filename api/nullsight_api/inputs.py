@@ -8,7 +8,7 @@ from starlette.datastructures import UploadFile
 from nullsight_api.bodies import Body
 from nullsight_core import formats
 from nullsight_core.problem import resolve
-from nullsight_core.schemas import Array, InputError, OperatorSpec
+from nullsight_core.schemas import Array, InputError, OperatorSpec, parse_operator
 from nullsight_core.schemas.jobs import FILE_ID
 from nullsight_core.store import Input, NotFoundError, Store
 
@@ -45,6 +45,14 @@ class Inputs:
     def take_spec(self, spec: OperatorSpec) -> OperatorSpec:
         return spec.map_arrays(lambda field, source: self.take(f"operator.{field}", source))
 
+    def take_operator(self, operator: object) -> OperatorSpec:
+        """A spec, or the name or id of a stored one."""
+        try:
+            spec = self._store.operators.get(self._project, operator).spec if isinstance(operator, str) else operator
+        except NotFoundError as error:
+            raise InputError(f"operator: {error}") from None
+        return self.take_spec(parse_operator(spec))
+
     def array(self, file_id: str) -> Array:
         return self.by_id[file_id].array
 
@@ -63,7 +71,7 @@ class Inputs:
         if not isinstance(source, str):
             return Input.new(field, source)
         if FILE_ID.fullmatch(source):
-            return self._store.files.load(self._project, source)
+            return self.by_id.get(source) or self._store.files.load(self._project, source)
         upload = self._part(source)
         return self._decode(upload, source if formats.split_key(source)[1] else upload.filename or source)
 
@@ -88,3 +96,8 @@ class Inputs:
         self._used.append(upload)
         loaded = formats.read(upload.file, name)
         return Input.new(name, loaded.array, loaded.axes)
+
+
+def stored_operator(store: Store, project: str, name_or_id: str) -> OperatorSpec:
+    """With its arrays."""
+    return resolve(parse_operator(store.operators.get(project, name_or_id).spec), store.blobs.read_file)

@@ -4,8 +4,9 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from typing import Any
 
-from fastapi import Request
+from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from nullsight_core.schemas.jobs import JobInfo
@@ -14,6 +15,10 @@ from nullsight_core.store import NotFoundError, Store
 # A pause is a share of the time waited so far: short jobs answer at once, and long ones cost little.
 PAUSE_SHARE, SHORTEST_PAUSE, LONGEST_PAUSE = 0.1, 0.003, 0.2
 KEEP_ALIVE_SECONDS = 15  # proxies close a silent stream
+SUBMITTED: dict[int | str, dict[str, Any]] = {
+    200: {"description": "The job, which has ended"},
+    202: {"model": JobInfo, "description": "The job, which has not ended yet"},
+}
 
 
 async def _again(store: Store, project: str, job: JobInfo, waited: float, left: float) -> JobInfo:
@@ -28,6 +33,15 @@ async def wait_for_end(request: Request, store: Store, project: str, job: JobInf
         if await request.is_disconnected():
             break
         job = await _again(store, project, job, waited, seconds - waited)
+    return job
+
+
+async def answer_submission(
+    request: Request, response: Response, store: Store, project: str, job: JobInfo, seconds: float
+) -> JobInfo:
+    job = await wait_for_end(request, store, project, job, seconds)
+    response.status_code = 200 if job.ended else 202
+    response.headers["Location"] = request.url_for("get_job", job_id=job.id).path
     return job
 
 

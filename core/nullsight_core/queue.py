@@ -10,10 +10,11 @@ from typing import Any
 from celery import Celery
 from kombu.transport import filesystem
 
+from nullsight_core.schemas.jobs import RECONSTRUCTION, TRAINING
 from nullsight_core.settings import Settings
 
 WAKE = "nullsight.wake"
-POLL_SECONDS = 0.01  # an idle worker's CPU against the wait before a job starts
+POLL_SECONDS = {RECONSTRUCTION: 0.01, TRAINING: 0.25}  # an idle worker's CPU against the wait before a job starts
 BROKER_TIMEOUT = 3
 
 
@@ -41,10 +42,10 @@ class FolderTransport(filesystem.Transport):
     Channel = FolderChannel
 
 
-def create_celery(settings: Settings) -> Celery:
+def create_celery(settings: Settings, kind: str = RECONSTRUCTION) -> Celery:
     app = Celery("nullsight", set_as_current=False)
     app.conf.update(
-        _broker(settings),
+        _broker(settings, kind),
         accept_content=["json"],
         task_serializer="json",
         task_ignore_result=True,
@@ -58,7 +59,7 @@ def create_celery(settings: Settings) -> Celery:
     return app
 
 
-def _broker(settings: Settings) -> dict[str, Any]:
+def _broker(settings: Settings, kind: str) -> dict[str, Any]:
     options: dict[str, Any]
     if settings.broker_url:
         url, transport = settings.broker_url.get_secret_value(), None
@@ -66,7 +67,7 @@ def _broker(settings: Settings) -> dict[str, Any]:
     else:
         url, transport = "filesystem://localhost", f"{__name__}:FolderTransport"
         folders = dict.fromkeys(("data_folder_in", "data_folder_out", "control_folder"), str(settings.folder("broker")))
-        options = folders | {"polling_interval": POLL_SECONDS}
+        options = folders | {"polling_interval": POLL_SECONDS[kind]}
     # Not broker_url, which another program's CELERY_BROKER_URL would override.
     return {
         "broker_read_url": url,

@@ -23,6 +23,8 @@ class Settings(BaseSettings):
     """The workers' torch device. Without it, CUDA when there is one."""
     time_limit: float = Field(6 * 3600, gt=0)
     """Seconds after which a reconstruction returns the best that it has."""
+    checkpoint_seconds: float = Field(30, gt=0)
+    """Seconds between a training's checkpoints, which is about what a crash loses."""
     lease: float = Field(15, ge=2)
     """Seconds of silence after which a worker's job goes to another."""
     max_upload: int = Field(8 * 2**30, gt=0)

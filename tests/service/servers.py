@@ -137,6 +137,7 @@ class Deployment:
         self.folder, self.redis, self._stack = folder, redis, stack
         self.environment = isolated_environment(folder) | {
             "NULLSIGHT_LEASE": "3",
+            "NULLSIGHT_CHECKPOINT_SECONDS": "0.1",
             "NULLSIGHT_MAX_UPLOAD": str(2**23),
             "NULLSIGHT_ALIVE_FILE": str(folder / "alive"),
         }
@@ -152,14 +153,22 @@ class Deployment:
         self.http = httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False)
         stack.enter_context(self.http)
 
-    def executors(self, count=1):
+    def executors(self, count=1, kind="reconstruction"):
         """The ids of the executors so far, once there have been `count`."""
-        return [int(pid) for pid in self.worker.logged(r"executor (\d+) is ready", count)]
+        return [int(pid) for pid in self.worker.logged(rf"{kind} executor (\d+) is ready", count)]
+
+    def restart(self):
+        processes = dict.fromkeys((self.worker, self.api))
+        for process in processes:
+            process.stop()
+        for process in processes:
+            process.start()
+        self.api.logged("Listening on")
 
     def stored(self):
         """Everything that a request can leave behind."""
         arrays = {path for path in (self.folder / "data" / "arrays").rglob("*") if path.is_file()}
-        lists = [self.http.get(f"/v1/{name}?limit=1000").json() for name in ("jobs", "files", "operators")]
+        lists = [self.http.get(f"/v1/{name}?limit=1000").json() for name in ("jobs", "files", "operators", "models")]
         return arrays, [[item["id"] for item in page["items"]] for page in lists]
 
     def _start(self, *arguments):

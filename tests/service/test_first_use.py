@@ -29,7 +29,7 @@ def test_serve_saves_a_key_and_stops_cleanly(tmp_path):
     try:
         serve.logged("Listening on")
         assert Client().reconstruct(np.eye(8), method="pseudoinverse").image.shape == (8, 8)
-        children = serve.logged(r"(?:worker|executor) (\d+)", 2)
+        children = serve.logged(r"(?:worker|executor) (\d+)", 3)
     finally:
         assert serve.stop() == 0
     for pid in children:

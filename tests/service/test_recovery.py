@@ -2,11 +2,13 @@
 
 import os
 import signal
+from io import BytesIO
 
 import numpy as np
 import pytest
 
 from nullsight import Blur, JobError, RequestError, WaitTimeoutError
+from nullsight_core import formats
 
 from .servers import eventually
 
@@ -53,6 +55,20 @@ def test_a_running_job_reports_progress_and_can_be_cancelled(service, client, qu
     assert (reply.status_code, reply.json()["detail"].endswith("cancelled")) == (409, True)
 
 
+def test_a_running_job_has_a_preview(service, client, quick):
+    assert service.http.get(f"/v1/jobs/{quick().id}/preview.png").status_code == 404
+    job = submit_long(client)
+    address = f"/v1/jobs/{job.id}/preview.png"
+    eventually(lambda: service.http.get(address).is_success)
+    picture = formats.read(BytesIO(service.http.get(address).content)).array
+    assert picture.shape == (234, 234)
+    assert picture.std() > 0
+    job.cancel()
+    assert service.http.get(address).status_code == 404
+    assert quick().wait().status == "succeeded"
+    assert not list(service.folder.rglob(job.id))
+
+
 def test_a_queued_job_waits_and_can_be_cancelled(held, quick):
     running, executor = held
     waiting = quick()
@@ -91,7 +107,7 @@ def test_a_job_outlives_its_worker(service, held, quick, death):
         service.worker.popen.wait()
         service.worker.start()
     else:
-        os.kill(int(service.api.logged(r"worker (\d+) started")[-1]), death)
+        os.kill(int(service.api.logged(r"reconstruction worker (\d+) started")[-1]), death)
     if death == signal.SIGKILL:
         os.kill(executor, signal.SIGKILL)
     np.testing.assert_array_equal(job.result().image, quick.expected)

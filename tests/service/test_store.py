@@ -10,9 +10,24 @@ from alembic.migration import MigrationContext
 from sqlalchemy import select, update
 
 from nullsight_core.queue import Broker
-from nullsight_core.schemas.jobs import Failure, ReconstructionRequest
+from nullsight_core.schemas import Identity, Progress
+from nullsight_core.schemas.jobs import Failure, ReconstructionRequest, TrainingRequest
 from nullsight_core.settings import Settings
-from nullsight_core.store import RECONSTRUCTION, Input, NotFoundError, Store, tables
+from nullsight_core.store import (
+    RECONSTRUCTION,
+    TRAINING,
+    ConflictError,
+    Input,
+    NewModel,
+    NotFoundError,
+    Store,
+    StoredCollection,
+    tables,
+)
+
+from .cards import make_card
+
+CARD = make_card(Identity())
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -24,9 +39,11 @@ def store(request, tmp_path):
         yield store
 
 
-def add_job(store, project="a"):
+def add_job(store, project="a", model_id=None):
     frame = Input.new("frame", np.ones((2, 2)))
-    return store.jobs.add(project, ReconstructionRequest(measurement=frame.info.id), {frame.info.id: frame})
+    return store.jobs.add(
+        project, ReconstructionRequest(measurement=frame.info.id), {frame.info.id: frame}, None, model_id
+    )
 
 
 def claim_all(store):
@@ -82,6 +99,49 @@ def test_a_worker_that_lost_its_lease_changes_nothing(store):
     assert not store.leases.succeed(stale, {"iterations": 1})
     assert store.leases.renew(current, None)
     assert (current.attempt, current.crashes) == (2, 0)
+
+
+def test_a_project_sees_only_its_own_models(store):
+    model = store.models.add("a", "scope", CARD, b"weights")
+    for reference in (model.id, "scope", "scope@1"):
+        with pytest.raises(NotFoundError):
+            store.models.delete("b", reference)
+    assert store.models.page("b", 10, None).items == []
+    newest = [store.models.newest(project, CARD.operators[0], ["moi"], lambda _: True) for project in "ab"]
+    assert newest == [model, None]
+
+
+def test_rival_uploads_each_get_a_version(store):
+    with ThreadPoolExecutor(4) as pool:
+        models = pool.map(lambda number: store.models.add("a", "scope", CARD, bytes([number])), range(12))
+        assert sorted(model.version for model in models) == list(range(1, 13))
+
+
+def test_no_job_is_queued_with_a_model_that_has_just_gone(store):
+    model = store.models.add("a", "scope", CARD, b"weights")
+    store.models.delete("a", model.id)
+    with pytest.raises(ConflictError, match="deleted just now"):
+        add_job(store, model_id=model.id)
+    assert store.jobs.page("a", 10, None).items == []
+
+
+def test_only_a_trainings_current_attempt_stores_its_model(store):
+    file = store.files.add("a", Input.new("frame", np.ones((2, 2))))
+    collection = StoredCollection(groups=[{"measurements": file.id}], names={}, axes={})
+    job = store.jobs.add_training("a", TrainingRequest(collection=collection), collection, {}, {file.id: file})
+    assert store.leases.claim(RECONSTRUCTION) is None
+    stale, progress = store.leases.claim(TRAINING), Progress(stage="training", fraction=0.5, iteration=7)
+    store.leases.renew(stale, progress)
+    store.leases.release(stale)
+    assert store.jobs.get("a", job.id).progress == progress
+    current = store.leases.claim(TRAINING)
+    for attempt in (1, 2):
+        store.blobs.write_checkpoint(job.id, attempt, bytes([attempt]))
+    store.blobs.write_checkpoint(job.id, 1, b"late")
+    assert store.blobs.read_checkpoint(job.id, 4) == bytes([2])
+    assert not store.leases.deliver(stale, NewModel.of("stale", CARD, b""))
+    assert store.leases.deliver(current, NewModel.of("current", CARD, b""))
+    assert [model.id for model in store.models.page("a", 10, None).items] == ["current"]
 
 
 def test_the_folder_broker_counts_unread_messages(tmp_path):

@@ -1,4 +1,4 @@
-"""Workers that live exactly as long as the process that starts them, for `nullsight serve`."""
+"""Workers that live exactly as long as the process that starts them, for `nullsight serve` and `worker`."""
 
 import logging
 import os
@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
 from nullsight_core.settings import Settings, load_settings, start_logging
@@ -21,10 +21,10 @@ EXIT_GRACE = 15.0
 
 
 @contextmanager
-def local_workers(settings: Settings, count: int) -> Iterator[None]:
-    """Keep `count` workers running during the block."""
+def local_workers(settings: Settings, kinds: Sequence[str]) -> Iterator[None]:
+    """Keep a worker running for each of `kinds` during the block."""
     done = threading.Event()
-    keepers = [threading.Thread(target=_keep_one, args=(settings, done)) for _ in range(count)]
+    keepers = [threading.Thread(target=_keep_one, args=(settings, kind, done)) for kind in kinds]
     try:
         for keeper in keepers:
             keeper.start()
@@ -35,10 +35,10 @@ def local_workers(settings: Settings, count: int) -> Iterator[None]:
             keeper.join()
 
 
-def _keep_one(settings: Settings, done: threading.Event) -> None:
+def _keep_one(settings: Settings, kind: str, done: threading.Event) -> None:
     while not done.is_set():
-        with start_module("nullsight_worker.local", settings, stdin=subprocess.PIPE) as worker:
-            log.info("worker %d started", worker.pid)
+        with start_module("nullsight_worker.local", settings, kind, stdin=subprocess.PIPE) as worker:
+            log.info("%s worker %d started", kind, worker.pid)
             while not done.wait(RESTART_SECONDS) and worker.poll() is None:
                 pass
             with suppress(subprocess.TimeoutExpired):
@@ -52,13 +52,13 @@ def _stop_when_input_ends() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _work() -> int:
+def _work(kind: str) -> int:
     start_logging()
     threading.Thread(target=_stop_when_input_ends, daemon=True).start()
     settings = load_settings()
     with closing(Store(settings)) as store:
-        return run_worker(settings, store)
+        return run_worker(settings, store, kind)
 
 
 if __name__ == "__main__":
-    sys.exit(_work())
+    sys.exit(_work(sys.argv[1]))

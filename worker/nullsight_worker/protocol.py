@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from nullsight_core.schemas import Progress
 from nullsight_core.schemas.jobs import Failure
-from nullsight_core.store import Claim
+from nullsight_core.store import Claim, NewModel
 
 
 class Message(BaseModel):
@@ -17,8 +17,9 @@ class Message(BaseModel):
     claim: Claim | None = None
     progress: Progress | None = None
     report: dict[str, Any] | None = None
+    model: NewModel | None = None
     failure: Failure | None = None
-    """An "ended" with neither report nor failure was stopped."""
+    """An "ended" with no report, model or failure was stopped."""
 
 
 def send(pipe: Connection, message: Message) -> None:

@@ -3,10 +3,10 @@
 from tempfile import SpooledTemporaryFile
 from typing import Annotated, BinaryIO, cast
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from nullsight_api.bodies import is_form, limited
+from nullsight_api.bodies import documented_raw, raw_body
 from nullsight_api.context import Paging, Project, Service
 from nullsight_api.downloads import ARRAY_RESPONSES, Download, download
 from nullsight_core import formats
@@ -16,10 +16,9 @@ from nullsight_core.store import Input, Store
 router = APIRouter(prefix="/files", tags=["files"])
 
 IN_MEMORY = 2**20  # a longer upload goes to a temporary file
-_RAW = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
-@router.post("", status_code=201, openapi_extra={"requestBody": {"required": True, "content": _RAW}})
+@router.post("", status_code=201, openapi_extra=documented_raw())
 async def upload_file(
     request: Request,
     service: Service,
@@ -27,10 +26,8 @@ async def upload_file(
     name: Annotated[str, Query(max_length=500, description="`file.npz:key` picks one array.")] = "upload",
 ) -> FileInfo:
     """Decode the body, which is the file itself, and store its array."""
-    if is_form(request):
-        raise HTTPException(415, "send the file itself as the body, as curl does with --data-binary @FILE")
     with SpooledTemporaryFile(IN_MEMORY) as spool:
-        async for chunk in limited(request, service.settings.max_upload).stream():
+        async for chunk in raw_body(request, service.settings.max_upload).stream():
             await run_in_threadpool(spool.write, chunk)
         return await run_in_threadpool(_add, service.store, project, cast(BinaryIO, spool), name)
 

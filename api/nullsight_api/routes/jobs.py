@@ -1,5 +1,6 @@
 """Jobs, and what they have made."""
 
+from io import BytesIO
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -8,10 +9,11 @@ from fastapi.responses import StreamingResponse
 from nullsight_api.context import Paging, Patience, Project, Service
 from nullsight_api.downloads import ARRAY_RESPONSES, Download, download
 from nullsight_api.watching import events, wait_for_end
+from nullsight_core import formats
 from nullsight_core.figures import draw_figure
 from nullsight_core.problem import build_problem, resolve
 from nullsight_core.schemas import Array, Report, Spectra, parse_operator
-from nullsight_core.schemas.jobs import JobInfo, Page, Part, ReconstructionRequest, Status
+from nullsight_core.schemas.jobs import JobInfo, Kind, Page, Part, ReconstructionRequest, Status
 from nullsight_core.store import NotFoundError, Store
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
@@ -19,6 +21,7 @@ router = APIRouter(prefix="/jobs", tags=["jobs"])
 
 class JobPaging(Paging):
     status: Status | None = None
+    kind: Kind | None = None
 
 
 class ResultDownload(Download):
@@ -43,7 +46,7 @@ Job = Annotated[JobInfo, Depends(_find)]
 
 @router.get("")
 def list_jobs(service: Service, project: Project, paging: Annotated[JobPaging, Query()]) -> Page[JobInfo]:
-    return service.store.jobs.page(project, paging.status, paging.limit, paging.cursor)
+    return service.store.jobs.page(project, paging.limit, paging.cursor, status=paging.status, kind=paging.kind)
 
 
 @router.get("/{job_id}")
@@ -66,7 +69,7 @@ def cancel_job(service: Service, project: Project, job_id: str) -> JobInfo:
 
 @router.delete("/{job_id}", status_code=204)
 def delete_job(service: Service, project: Project, job_id: str) -> None:
-    """Cancel the job, and remove it with its result and the files that came with it."""
+    """Cancel the job, and remove it with its result and the files that came with it. Its model stays."""
     service.store.jobs.delete(project, job_id)
 
 
@@ -100,6 +103,17 @@ def get_spectra(service: Service, job: Job) -> Spectra:
 def get_figure(service: Service, job: Job) -> Response:
     result = service.store.jobs.result(job)
     return Png(draw_figure(result, _reference(service.store, job)))
+
+
+@router.get("/{job_id}/preview.png", response_class=Png)
+def get_preview(service: Service, job: Job) -> Response:
+    """A small picture of a running reconstruction's current iterate."""
+    picture = None if job.ended else service.store.blobs.read_preview(job.id, job.attempt)
+    if picture is None:
+        raise NotFoundError("only a reconstruction that is running has a preview, from about half a second on")
+    stream = BytesIO()
+    formats.write(stream, picture, None, "png")
+    return Png(stream.getvalue(), headers={"Cache-Control": "no-store"})
 
 
 def _reference(store: Store, job: JobInfo) -> Array | None:

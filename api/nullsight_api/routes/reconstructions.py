@@ -1,48 +1,43 @@
 """Submitting a reconstruction. Whatever can be refused is refused before anything is stored."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Header, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from nullsight_api.bodies import Body, documented, reading
-from nullsight_api.context import Parts, Patience, Project, Service
+from nullsight_api.context import IdempotencyKey, Parts, Patience, Project, Service
 from nullsight_api.inputs import Inputs
-from nullsight_api.watching import wait_for_end
-from nullsight_core.problem import build_problem
-from nullsight_core.schemas import Identity, InputError, OperatorSpec, parse_operator, validating
-from nullsight_core.schemas.jobs import JobInfo, ReconstructionRequest
+from nullsight_api.watching import SUBMITTED, answer_submission
+from nullsight_core.problem import Problem, build_problem, check_model, misfit, operator_key
+from nullsight_core.problem.models import USABLE
+from nullsight_core.schemas import Identity, InputError, OperatorSpec, validating
+from nullsight_core.schemas.jobs import NO_MODEL, JobInfo, ModelInfo, ReconstructionRequest
 from nullsight_core.store import NotFoundError, Store
 
 router = APIRouter(prefix="/reconstructions", tags=["jobs"])
 
+# The other methods use a model only when they are given one.
+_FIND_THEIR_MODEL = ("auto", "moi", "pnp")
 
-@router.post(
-    "",
-    responses={202: {"model": JobInfo, "description": "The job, which has not ended yet"}},
-    response_description="The job, which has ended",
-    openapi_extra=documented(ReconstructionRequest, "measurement", "reference"),
-)
+
+@router.post("", responses=SUBMITTED, openapi_extra=documented(ReconstructionRequest, "measurement", "reference"))
 async def submit_reconstruction(
     request: Request,
     response: Response,
     service: Service,
     project: Project,
     patience: Patience,
-    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> JobInfo:
     """Queue a job. Sent again with the same `Idempotency-Key`, it answers with the same job."""
     async with reading(request, service.settings.max_upload) as body:
         job = await run_in_threadpool(_submit, service, project, body, idempotency_key)
-    job = await wait_for_end(request, service.store, project, job, patience)
-    response.status_code = 200 if job.ended else 202
-    response.headers["Location"] = request.url_for("get_job", job_id=job.id).path
-    return job
+    return await answer_submission(request, response, service.store, project, job, patience)
 
 
 def _submit(service: Parts, project: str, body: Body, idempotency_key: str | None) -> JobInfo:
     inputs = Inputs(service.store, project, body)
-    spec = inputs.take_spec(_spec(service.store, project, body.fields.get("operator")))
+    operator = body.fields.get("operator")
+    spec = inputs.take_operator(Identity() if operator is None else operator)
     fields = inputs.take_fields("measurement", "reference")
     inputs.refuse_unused()
     with validating():
@@ -50,16 +45,26 @@ def _submit(service: Parts, project: str, body: Body, idempotency_key: str | Non
     measurement = inputs.by_id[request.measurement]
     request = request.model_copy(update={"axes": request.axes or measurement.info.axes})
     reference = inputs.array(request.reference) if request.reference else None
-    build_problem(measurement.array, inputs.resolved(spec), request.recipe(), reference)
-    job = service.store.jobs.add(project, request, inputs.by_id, idempotency_key)
+    resolved = inputs.resolved(spec)
+    problem = build_problem(measurement.array, resolved, request.recipe(), reference)
+    model = _choose_model(service.store, project, request, resolved, problem)
+    check_model(model.card if model else None, resolved, problem, request)
+    job = service.store.jobs.add(project, request, inputs.by_id, idempotency_key, model.id if model else None)
     service.dispatcher.announce(job.kind)
     return job
 
 
-def _spec(store: Store, project: str, operator: object) -> OperatorSpec:
-    if operator is None:
-        return Identity()
+def _choose_model(
+    store: Store, project: str, request: ReconstructionRequest, spec: OperatorSpec, problem: Problem
+) -> ModelInfo | None:
+    if request.model is None and request.method in _FIND_THEIR_MODEL:
+        methods = USABLE[request.method]
+        return store.models.newest(
+            project, operator_key(spec), methods, lambda card: not misfit(card, spec, problem, request)
+        )
+    if request.model is None or request.model == NO_MODEL:
+        return None
     try:
-        return parse_operator(store.operators.get(project, operator).spec if isinstance(operator, str) else operator)
+        return store.models.get(project, request.model)
     except NotFoundError as error:
-        raise InputError(f"operator: {error}") from None
+        raise InputError(f"model: {error}") from None

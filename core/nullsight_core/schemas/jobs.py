@@ -1,22 +1,52 @@
-"""What the service's requests and replies hold: files, stored operators and jobs."""
+"""What the service's requests and replies hold: files, stored operators, models and jobs."""
 
 import re
 from datetime import datetime
-from typing import Any, Generic, Literal, TypeAlias, TypeVar
+from typing import Annotated, Any, Final, Generic, Literal, TypeAlias, TypeVar
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import AfterValidator, BaseModel, Field, field_validator
 
-from nullsight_core.schemas.base import Strict
+from nullsight_core.schemas.base import InputError, Strict
 from nullsight_core.schemas.methods import Recipe
+from nullsight_core.schemas.models import ModelCard
 from nullsight_core.schemas.operators import Identity, OperatorSpec
 from nullsight_core.schemas.report import Progress, Record
+from nullsight_core.schemas.training import Collection, Group, TrainingRecipe
 
 Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Kind: TypeAlias = Literal["reconstruction", "training"]
 Part: TypeAlias = Literal["full", "range", "kernel"]
 Item = TypeVar("Item")
 
+# A kind of job is also the name of its queue.
+RECONSTRUCTION: Final = "reconstruction"
+TRAINING: Final = "training"
+UNFINISHED = ("queued", "running")
+
 FILE_ID = re.compile(r"file_[0-9a-f]{32}")
 OPERATOR_ID = re.compile(r"op_[0-9a-f]{32}")
+MODEL_ID = re.compile(r"model_[0-9a-f]{32}")
+NO_MODEL = "none"
+MODEL_SUFFIX = ".safetensors"
+
+
+def _only_a_name(name: str) -> str:
+    if not name.isprintable() or "@" in name or "/" in name:
+        raise ValueError("must be printable text without @ or /")
+    if name == NO_MODEL or MODEL_ID.fullmatch(name) or name.lower().endswith(MODEL_SUFFIX):
+        raise ValueError(f"must be neither {NO_MODEL!r}, nor like a model's id, nor like a file's name")
+    return name
+
+
+ModelName: TypeAlias = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_only_a_name)]
+
+
+def references_of(group: Group) -> tuple[str | None, ...]:
+    """One for each file of measurements."""
+    count = len(group.measurements)
+    if group.references and len(group.references) != count:
+        raise InputError(f"references: {len(group.references)} for {count} of measurements; they pair file for file")
+    return group.references or (None,) * count
 
 
 class ReconstructionRequest(Recipe):
@@ -28,9 +58,36 @@ class ReconstructionRequest(Recipe):
     """A spec, or the name or id of a stored one."""
     reference: str | None = None
     """The clean signal, given as the measurement is. It is used for scores alone."""
+    model: str | None = Field(None, min_length=1)
+    """A stored model's id, name or "name@version", or "none". Left out, `pnp`, `moi` and `auto` take the newest
+    model that fits."""
 
     def recipe(self) -> Recipe:
         return Recipe(**{name: getattr(self, name) for name in Recipe.model_fields})
+
+
+class TrainingRequest(TrainingRecipe):
+    """A recipe, and what to learn from. `groups` may stand in place of `collection`."""
+
+    collection: Collection
+    name: ModelName | None = None
+    """The model becomes this name's next version. Left out, it is the method's name."""
+    attach: tuple[str, ...] = ()
+    """The ids of files that were uploaded for this job alone, and are deleted with it."""
+
+    def recipe(self) -> TrainingRecipe:
+        return TrainingRecipe(**{name: getattr(self, name) for name in TrainingRecipe.model_fields})
+
+
+class AnalysisRequest(Strict):
+    """Operators to analyse together."""
+
+    operators: tuple[OperatorSpec | str, ...] = Field(min_length=1)
+    """Specs, or the names or ids of stored ones."""
+    shape: tuple[int, ...] | None = Field(None, min_length=1, max_length=3)
+    """The signal's, without channels. Left out, it is the operators' own, or else a usual one."""
+    dimension: int | None = None
+    """k, the dimension of the set of signals."""
 
 
 class OperatorRequest(Strict):
@@ -44,6 +101,8 @@ class OperatorRequest(Strict):
     def _cannot_be_mistaken(cls, name: str | None) -> str | None:
         if name and (not name.isprintable() or name.lstrip().startswith("{") or OPERATOR_ID.fullmatch(name)):
             raise ValueError("must be printable text that looks like neither a spec nor an operator's id")
+        if name and name.endswith(("/models", "/analysis")):
+            raise ValueError("must not end in /models or /analysis, which are routes of every operator")
         return name
 
 
@@ -69,6 +128,22 @@ class OperatorInfo(Record):
     created_at: datetime
 
 
+class ModelInfo(Record):
+    id: str
+    name: str
+    version: int
+    """From 1 for each name. A deleted version's number is not given again."""
+    method: str
+    size: int
+    """Bytes in its safetensors file."""
+    digest: str
+    """SHA-256 of that file."""
+    job: str | None
+    """The training that made it; null if it was uploaded."""
+    card: ModelCard
+    created_at: datetime
+
+
 class Failure(Record):
     code: str
     message: str
@@ -79,7 +154,10 @@ class JobInfo(Record):
     kind: str
     status: Status
     request: dict[str, Any]
-    """The request as it runs: defaults filled in, and a file's id in place of each array."""
+    """The request as it runs: defaults filled in, and a file's id in place of each array. A training's is its
+    recipe and its model's name."""
+    model: str | None = None
+    """The id of the model that a reconstruction uses, or that a training has made."""
     progress: Progress | None = None
     error: Failure | None = None
     attempt: int = 0
@@ -90,7 +168,7 @@ class JobInfo(Record):
 
     @property
     def ended(self) -> bool:
-        return self.status not in ("queued", "running")
+        return self.status not in UNFINISHED
 
 
 class Page(BaseModel, Generic[Item]):

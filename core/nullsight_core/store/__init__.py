@@ -1,15 +1,29 @@
 """The service's state. The database is the truth; arrays lie beside it, under names that it holds."""
 
+from nullsight_core.schemas.jobs import RECONSTRUCTION, TRAINING
 from nullsight_core.settings import Settings
 from nullsight_core.store.blobs import Blobs
+from nullsight_core.store.collection import StoredCollection
 from nullsight_core.store.database import ConflictError, NotFoundError, connect, migrate
 from nullsight_core.store.files import Files, Input
-from nullsight_core.store.jobs import RECONSTRUCTION, Jobs
+from nullsight_core.store.jobs import Jobs
 from nullsight_core.store.keys import Keys
 from nullsight_core.store.leases import Claim, Leases
+from nullsight_core.store.models import Models, NewModel
 from nullsight_core.store.operators import Operators
 
-__all__ = ["RECONSTRUCTION", "Blobs", "Claim", "ConflictError", "Input", "NotFoundError", "Store"]
+__all__ = [
+    "RECONSTRUCTION",
+    "TRAINING",
+    "Blobs",
+    "Claim",
+    "ConflictError",
+    "Input",
+    "NewModel",
+    "NotFoundError",
+    "Store",
+    "StoredCollection",
+]
 
 
 class Store:
@@ -22,6 +36,7 @@ class Store:
         self.keys = Keys(self.engine)
         self.files = Files(self.engine, self.blobs)
         self.operators = Operators(self.engine, self.files)
+        self.models = Models(self.engine, self.blobs)
         self.jobs = Jobs(self.engine, self.files, self.blobs)
         self.leases = Leases(self.engine, settings.lease)
 

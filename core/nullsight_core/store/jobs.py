@@ -1,15 +1,26 @@
 """Jobs as their owners see them. What workers do to them is in `leases`."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
-from sqlalchemy import Engine, delete, insert, select, update
+from sqlalchemy import Connection, Engine, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from nullsight_core.problem.result import Result
 from nullsight_core.schemas import Report, parse_operator
-from nullsight_core.schemas.jobs import JobInfo, Page, ReconstructionRequest, Status
+from nullsight_core.schemas.jobs import (
+    RECONSTRUCTION,
+    TRAINING,
+    UNFINISHED,
+    FileInfo,
+    JobInfo,
+    Page,
+    ReconstructionRequest,
+    TrainingRequest,
+)
 from nullsight_core.store.blobs import Blobs
+from nullsight_core.store.collection import StoredCollection
 from nullsight_core.store.database import (
     ConflictError,
     hash_json,
@@ -19,17 +30,31 @@ from nullsight_core.store.database import (
     select_records,
 )
 from nullsight_core.store.files import Files, Input
+from nullsight_core.store.models import pin_model, trained_id
 from nullsight_core.store.operators import operator_id
-from nullsight_core.store.tables import jobs
-
-RECONSTRUCTION = "reconstruction"
+from nullsight_core.store.tables import collections, jobs
 
 
+# A fingerprint is what a retry shares with its original, although its files may have new ids.
 def _fingerprint(request: ReconstructionRequest, inputs: Mapping[str, Input]) -> str:
-    """What a retry shares with its original, although its attached files get new ids."""
     digests = [file_id and inputs[file_id].info.digest for file_id in (request.measurement, request.reference)]
     operator = operator_id(parse_operator(request.operator), inputs)
-    return hash_json([digests, operator, request.recipe().model_dump(mode="json")])
+    return hash_json([digests, operator, request.recipe().model_dump(mode="json"), request.model])
+
+
+def _training_fingerprint(request: TrainingRequest, inputs: Mapping[str, Input], files: Mapping[str, FileInfo]) -> str:
+    def digests(file_ids: Sequence[str] | None) -> list[object]:
+        return [(files[file_id].digest, files[file_id].axes) for file_id in file_ids or ()]
+
+    groups = [
+        [
+            operator_id(parse_operator(group.operator), inputs),
+            group.axes,
+            *map(digests, (group.measurements, group.references)),
+        ]
+        for group in request.collection.groups
+    ]
+    return hash_json([groups, request.recipe().model_dump(mode="json"), request.name])
 
 
 class Jobs:
@@ -44,41 +69,56 @@ class Jobs:
         request: ReconstructionRequest,
         inputs: Mapping[str, Input],
         idempotency_key: str | None = None,
+        model_id: str | None = None,
     ) -> JobInfo:
-        """Queue a checked request whose arrays are ids of `inputs`."""
-        job_id, fingerprint = new_id("job"), _fingerprint(request, inputs)
-        shown = {
-            "id": job_id,
-            "kind": RECONSTRUCTION,
-            "status": "queued",
-            "request": request.model_dump(mode="json"),
-            "attempt": 0,
-            "created_at": time.time(),
-        }
-        kept = {"project": project, "idempotency_key": idempotency_key, "fingerprint": fingerprint}
-        try:
-            with self._files.holding(project, f"job {job_id}", inputs.values()) as connection:
-                connection.execute(insert(jobs), shown | kept | {"crashes": 0})
-        except IntegrityError:
-            if idempotency_key and (original := self._original(project, idempotency_key, fingerprint)):
-                return original
-            raise
-        return JobInfo.model_validate(shown)
+        """Queue a checked request whose arrays are ids of `inputs`, with the model that was chosen for it."""
+
+        def pin(connection: Connection, _job_id: str) -> None:
+            if model_id:
+                pin_model(connection, model_id)
+
+        shown = request.model_dump(mode="json") | {"model": model_id}
+        row = {"kind": RECONSTRUCTION, "request": shown, "model": model_id}
+        return self._insert(project, row, idempotency_key, _fingerprint(request, inputs), inputs, (), pin)
+
+    def add_training(
+        self,
+        project: str,
+        request: TrainingRequest,
+        collection: StoredCollection,
+        inputs: Mapping[str, Input],
+        files: Mapping[str, FileInfo],
+        idempotency_key: str | None = None,
+    ) -> JobInfo:
+        """Queue a checked request. `inputs` are its operators' arrays, and `files` its other files."""
+
+        def keep_collection(connection: Connection, job_id: str) -> None:
+            connection.execute(insert(collections), {"job": job_id, "document": collection.model_dump(mode="json")})
+
+        # The collection lies apart, since the job's row is read and written several times a second.
+        shown = request.recipe().model_dump(mode="json") | {"name": request.name or request.method}
+        row = {"kind": TRAINING, "request": shown}
+        fingerprint = _training_fingerprint(request, inputs, files)
+        job = self._insert(project, row, idempotency_key, fingerprint, inputs, files, keep_collection)
+        self._files.attach(project, request.attach)
+        return job
 
     def get(self, project: str, job_id: str) -> JobInfo:
         query = select_records(jobs, JobInfo, project).where(jobs.c.id == job_id)
         return read_one(self._engine, query, JobInfo, f"there is no job {job_id!r}")
 
-    def page(self, project: str, status: Status | None, limit: int, cursor: int | None) -> Page[JobInfo]:
-        query = select_records(jobs, JobInfo, project)
-        if status:
-            query = query.where(jobs.c.status == status)
+    def page(self, project: str, limit: int, cursor: int | None, **equal: str | None) -> Page[JobInfo]:
+        """`equal` holds the columns to filter by; None means any."""
+        given = {column: value for column, value in equal.items() if value is not None}
+        query = select_records(jobs, JobInfo, project).filter_by(**given)
         return read_page(self._engine, jobs, query, JobInfo, limit, cursor)
 
     def report(self, job: JobInfo) -> Report:
         if job.status != "succeeded":
             cause = f": {job.error.message}" if job.error else ""
             raise ConflictError(f"the job has no result, since its status is {job.status}{cause}")
+        if job.kind == TRAINING:
+            raise ConflictError(f"a training's result is a model; this one's is at /v1/models/{job.model}")
         with self._engine.connect() as connection:
             return Report.model_validate(connection.scalar(select(jobs.c.report).where(jobs.c.id == job.id)))
 
@@ -87,18 +127,55 @@ class Jobs:
 
     def cancel(self, project: str, job_id: str) -> JobInfo:
         """End the job now, unless it has ended. Its worker stops when it next fails to renew the lease."""
-        unfinished = jobs.c.status.in_(("queued", "running"))
-        statement = update(jobs).where(jobs.c.project == project, jobs.c.id == job_id, unfinished)
+        statement = update(jobs).where(jobs.c.project == project, jobs.c.id == job_id, jobs.c.status.in_(UNFINISHED))
         with self._engine.begin() as connection:
             connection.execute(statement.values(status="cancelled", finished_at=time.time()))
-        return self.get(project, job_id)
+        job = self.get(project, job_id)
+        self.tidy(job.id)
+        return job
 
     def delete(self, project: str, job_id: str) -> None:
+        """A model that the job made stays."""
         job = self.cancel(project, job_id)
         with self._files.releasing(project, f"job {job.id}") as connection:
             connection.execute(delete(jobs).where(jobs.c.id == job.id))
         for attempt in range(1, job.attempt + 1):
             self._blobs.remove_result(job.id, attempt)
+
+    def tidy(self, job_id: str) -> None:
+        """If the job has ended or is gone, remove its checkpoints, previews and the models of killed attempts."""
+        with self._engine.connect() as connection:
+            job = connection.execute(select(jobs.c.status, jobs.c.kind, jobs.c.attempt).filter_by(id=job_id)).first()
+        if job and job.status in UNFINISHED:
+            return
+        self._blobs.remove_scratch(job_id)
+        if job and job.kind == TRAINING:
+            for attempt in range(1, job.attempt + (job.status != "succeeded")):
+                self._blobs.remove_model(trained_id(job_id, attempt))
+
+    def _insert(
+        self,
+        project: str,
+        row: dict[str, Any],
+        idempotency_key: str | None,
+        fingerprint: str,
+        inputs: Mapping[str, Input],
+        file_ids: Iterable[str],
+        also: Callable[[Connection, str], None],
+    ) -> JobInfo:
+        """Commit a job with whatever `also` writes, or else find the job that it repeats."""
+        job_id = new_id("job")
+        shown = row | {"id": job_id, "status": "queued", "attempt": 0, "created_at": time.time()}
+        kept = {"project": project, "idempotency_key": idempotency_key, "fingerprint": fingerprint, "crashes": 0}
+        try:
+            with self._files.holding(project, f"job {job_id}", inputs.values(), file_ids) as connection:
+                connection.execute(insert(jobs), shown | kept)
+                also(connection, job_id)
+        except IntegrityError:
+            if idempotency_key and (original := self._original(project, idempotency_key, fingerprint)):
+                return original
+            raise
+        return JobInfo.model_validate(shown)
 
     def _original(self, project: str, idempotency_key: str, fingerprint: str) -> JobInfo | None:
         query = select(jobs.c.id, jobs.c.fingerprint).filter_by(project=project, idempotency_key=idempotency_key)

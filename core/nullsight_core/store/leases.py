@@ -8,16 +8,18 @@ import time
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, Engine, extract, func, select, update
+from sqlalchemy import ColumnElement, Connection, Engine, Update, case, extract, func, select, update
 
 from nullsight_core.schemas import Progress
-from nullsight_core.schemas.jobs import Failure
-from nullsight_core.store.tables import jobs, projects
+from nullsight_core.schemas.jobs import TRAINING, Failure
+from nullsight_core.store.models import NewModel, insert_model
+from nullsight_core.store.tables import collections, jobs, projects
 
 MAX_CRASHES = 3
 # Leases run on the database's clock, the only one that all machines share.
 _NOW = extract("epoch", func.now())
-_REQUEUED = {"status": "queued", "progress": None, "lease_until": None}
+# A reconstruction starts again, while a training goes on from its checkpoint.
+_REQUEUED = {"status": "queued", "progress": case((jobs.c.kind == TRAINING, jobs.c.progress)), "lease_until": None}
 
 
 class Claim(BaseModel):
@@ -25,6 +27,8 @@ class Claim(BaseModel):
     attempt: int
     crashes: int
     request: dict[str, Any]
+    collection: dict[str, Any] | None = None
+    """A training's `StoredCollection`."""
 
 
 class Leases:
@@ -39,17 +43,27 @@ class Leases:
                 job_id = self._next(connection, kind)
                 if job_id is None:
                     return None
-                if claim := self._take(connection, job_id):
+                if claim := self._take(connection, job_id, kind):
                     return claim
 
     def renew(self, claim: Claim, progress: Progress | None) -> bool:
-        """Extend the lease and record progress. False means that the job is no longer this worker's."""
-        shown = progress and progress.model_dump(mode="json")
-        return self._write(claim, lease_until=self._deadline(), progress=shown)
+        """Extend the lease and record any new progress. False means that the job is no longer this worker's."""
+        shown = {"progress": progress.model_dump(mode="json")} if progress else {}
+        return self._write(claim, lease_until=self._deadline(), **shown)
 
     def succeed(self, claim: Claim, report: dict[str, Any]) -> bool:
         done = Progress(stage="done", fraction=1, iteration=report["iterations"]).model_dump()
         return self._write(claim, status="succeeded", report=report, progress=done, finished_at=time.time())
+
+    def deliver(self, claim: Claim, model: NewModel) -> bool:
+        """End a training and store its model: both, or neither."""
+        done = Progress(stage="done", fraction=1, iteration=model.card.steps, curve=model.card.curve).model_dump()
+        ending = _fenced(claim).values(status="succeeded", model=model.id, progress=done, finished_at=time.time())
+        with self._engine.begin() as connection:
+            project = connection.scalar(ending.returning(jobs.c.project))
+            if project is not None:
+                insert_model(connection, project, claim.request["name"], model, claim.id)
+            return project is not None
 
     def fail(self, claim: Claim, failure: Failure) -> None:
         self._write(claim, status="failed", error=failure.model_dump(), finished_at=time.time())
@@ -83,7 +97,7 @@ class Leases:
         query = select(oldest).select_from(projects).where(oldest.is_not(None))
         return connection.scalar(query.order_by(projects.c.served_at).limit(1))
 
-    def _take(self, connection: Connection, job_id: str) -> Claim | None:
+    def _take(self, connection: Connection, job_id: str, kind: str) -> Claim | None:
         now = time.time()
         row = connection.execute(
             update(jobs)
@@ -94,9 +108,14 @@ class Leases:
         if row is None:
             return None
         connection.execute(update(projects).filter_by(name=row.project).values(served_at=now))
-        return Claim(id=job_id, attempt=row.attempt, crashes=row.crashes, request=row.request)
+        document = select(collections.c.document).filter_by(job=job_id)
+        collection = connection.scalar(document) if kind == TRAINING else None
+        return Claim(id=job_id, attempt=row.attempt, crashes=row.crashes, request=row.request, collection=collection)
 
     def _write(self, claim: Claim, **values: object) -> bool:
-        statement = update(jobs).filter_by(id=claim.id, attempt=claim.attempt, status="running")
         with self._engine.begin() as connection:
-            return connection.execute(statement.values(values)).rowcount == 1
+            return connection.execute(_fenced(claim).values(values)).rowcount == 1
+
+
+def _fenced(claim: Claim) -> Update:
+    return update(jobs).filter_by(id=claim.id, attempt=claim.attempt, status="running")

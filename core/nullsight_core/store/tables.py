@@ -108,6 +108,7 @@ jobs = Table(
     Column("progress", JSON),
     Column("error", JSON),
     Column("report", JSON),
+    Column("model", Text),  # that a reconstruction uses, or a training made
     _created(),
     Column("started_at", Double),
     Column("finished_at", Double),
@@ -115,4 +116,38 @@ jobs = Table(
     UniqueConstraint("project", "idempotency_key", name="jobs_idempotency"),
     Index("jobs_listed", "project", "number"),
     Index("jobs_by_status", "status", "project", "number"),
+)
+
+collections = Table(
+    "collections",
+    metadata,
+    Column("job", Text, ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("document", JSON, nullable=False),
+)
+
+models = Table(
+    "models",
+    metadata,
+    _number(),
+    _project(),
+    Column("id", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("method", Text, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("job", Text),
+    Column("card", JSON),
+    Column("deleted", Boolean, nullable=False),  # the row stays, so that its version is not given again
+    _created(),
+    UniqueConstraint("id", name="models_id"),
+    UniqueConstraint("project", "name", "version", name="models_version"),
+    Index("models_listed", "project", "number"),
+)
+
+model_operators = Table(
+    "model_operators",
+    metadata,
+    Column("operator_key", Text, primary_key=True),
+    Column("model", Text, ForeignKey("models.id"), primary_key=True),
 )

@@ -1,0 +1,77 @@
+"""Submitting a training. Its files are read once, one at a time, and it is refused before anything is stored."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from nullsight_api.bodies import Body, documented_json, read_json
+from nullsight_api.context import IdempotencyKey, Parts, Patience, Project, Service
+from nullsight_api.inputs import Inputs
+from nullsight_api.watching import SUBMITTED, answer_submission
+from nullsight_core.problem import survey
+from nullsight_core.schemas import Array, InputError, validating
+from nullsight_core.schemas.jobs import FileInfo, JobInfo, TrainingRequest
+from nullsight_core.schemas.training import Group
+from nullsight_core.store import NotFoundError, Store, StoredCollection
+
+router = APIRouter(prefix="/trainings", tags=["jobs"])
+
+
+@router.post("", responses=SUBMITTED, openapi_extra=documented_json(TrainingRequest))
+async def submit_training(
+    request: Request,
+    response: Response,
+    service: Service,
+    project: Project,
+    patience: Patience,
+    idempotency_key: IdempotencyKey = None,
+) -> JobInfo:
+    """Queue a job whose result is a stored model. Once it has succeeded, its `model` is that model's id."""
+    body = await read_json(request, service.settings.max_upload)
+    job = await run_in_threadpool(_submit, service, project, body, idempotency_key)
+    return await answer_submission(request, response, service.store, project, job, patience)
+
+
+def _submit(service: Parts, project: str, body: Body, idempotency_key: str | None) -> JobInfo:
+    store, request = service.store, _parse(body)
+    inputs = Inputs(store, project, body)
+    groups = tuple(_with_spec(inputs, number, group) for number, group in enumerate(request.collection.groups))
+    files = _files(store, project, groups)
+    if strangers := [file_id for file_id in request.attach if file_id not in files and file_id not in inputs.by_id]:
+        raise InputError(f"attach: {strangers[0]!r} is not a file of the collection")
+    collection = StoredCollection(
+        groups=groups,
+        names={file.id: file.name for file in files.values()},
+        axes={file.id: file.axes for file in files.values() if file.axes},
+    )
+
+    def read(file_id: str) -> Array:
+        return inputs.array(file_id) if file_id in inputs.by_id else store.blobs.read_file(file_id)
+
+    survey(collection.parts(read), request.recipe())
+    request = request.model_copy(update={"collection": collection})
+    job = store.jobs.add_training(project, request, collection, inputs.by_id, files, idempotency_key)
+    service.dispatcher.announce(job.kind)
+    return job
+
+
+def _parse(body: Body) -> TrainingRequest:
+    fields = dict(body.fields)
+    if "groups" in fields and "collection" not in fields:
+        fields["collection"] = {"groups": fields.pop("groups")}
+    with validating():
+        return TrainingRequest.model_validate(fields)
+
+
+def _with_spec(inputs: Inputs, number: int, group: Group) -> Group:
+    try:
+        return group.model_copy(update={"operator": inputs.take_operator(group.operator)})
+    except InputError as error:
+        raise InputError(f"groups.{number}.{error}") from None
+
+
+def _files(store: Store, project: str, groups: tuple[Group, ...]) -> dict[str, FileInfo]:
+    ids = [file_id for group in groups for file_id in (*group.measurements, *(group.references or ()))]
+    try:
+        return store.files.get_all(project, ids)
+    except NotFoundError as error:
+        raise InputError(f"collection: {error}; name each by the id that POST /v1/files gives") from None
