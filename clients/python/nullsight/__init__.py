@@ -2,7 +2,7 @@
 
 from nullsight.client import Client
 from nullsight.errors import JobError, NullsightError, RequestError, WaitTimeoutError
-from nullsight.jobs import Job, Result
+from nullsight.jobs import Job, Result, TrainingJob
 from nullsight_core.schemas import (
     Blur,
     Chain,
@@ -35,5 +35,6 @@ __all__ = [
     "Report",
     "RequestError",
     "Result",
+    "TrainingJob",
     "WaitTimeoutError",
 ]

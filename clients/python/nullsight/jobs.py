@@ -3,22 +3,25 @@
 import math
 import os
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
-from typing import Self
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 
 from nullsight.errors import JobError, RequestError, WaitTimeoutError
 from nullsight.transport import Transport, route
 from nullsight_core.schemas import Array, Progress, Report
-from nullsight_core.schemas.jobs import Failure, JobInfo, Part, Status
+from nullsight_core.schemas.jobs import TRAINING, Failure, JobInfo, ModelInfo, Part, Status
 
 DEFAULT_TIMEOUT = 24 * 3600.0  # longer than the server lets a job run, with time in the queue
 LONGEST_POLL = 30.0  # proxies end a longer silence
 PROGRESS_POLL = 0.2  # as often as a worker writes progress
+
+Made = TypeVar("Made")
 
 
 class Result:
@@ -66,7 +69,7 @@ class Result:
         return np.load(BytesIO(content), allow_pickle=False)
 
 
-class Job:
+class BaseJob(ABC, Generic[Made]):
     """`info` is what the server last said; `refresh`, `wait` and `cancel` ask again."""
 
     def __init__(self, transport: Transport, info: JobInfo) -> None:
@@ -74,7 +77,7 @@ class Job:
         self.info = info
 
     def __repr__(self) -> str:
-        return f"<Job {self.id} {self.status}>"
+        return f"<{type(self).__name__} {self.id} {self.status}>"
 
     @property
     def id(self) -> str:
@@ -107,12 +110,12 @@ class Job:
 
     def result(
         self, timeout: float | None = DEFAULT_TIMEOUT, on_progress: Callable[[Progress], None] | None = None
-    ) -> Result:
+    ) -> Made:
         """Wait, then fetch the result, or raise `JobError` with the reason that there is none."""
         if self.wait(timeout, on_progress).status != "succeeded":
             failure = self.info.error or Failure(code=self.status, message=f"{self.id} was {self.status}")
             raise JobError(failure.message, self.id, failure.code)
-        return Result(self._transport, self.id)
+        return self._fetch()
 
     def cancel(self) -> Self:
         """Stop the job. One that has already ended stays as it is."""
@@ -120,5 +123,26 @@ class Job:
         return self
 
     def delete(self) -> None:
-        """Remove the job from the server, with its result and the files that came with it."""
+        """Remove the job from the server, with its result and the files that came with it. Its model stays."""
         self._transport.send("DELETE", route("jobs", self.id))
+
+    @abstractmethod
+    def _fetch(self) -> Made: ...
+
+
+class Job(BaseJob[Result]):
+    """A reconstruction."""
+
+    def _fetch(self) -> Result:
+        return Result(self._transport, self.id)
+
+
+class TrainingJob(BaseJob[ModelInfo]):
+    """A training. Its result is the stored model's record, and its progress holds the loss curve."""
+
+    def _fetch(self) -> ModelInfo:
+        return self._transport.ask(ModelInfo, "GET", route("models", str(self.info.model)))
+
+
+def job_of(transport: Transport, info: JobInfo) -> Job | TrainingJob:
+    return TrainingJob(transport, info) if info.kind == TRAINING else Job(transport, info)

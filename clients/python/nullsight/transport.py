@@ -18,6 +18,7 @@ from nullsight_core.schemas.jobs import Problem
 Model = TypeVar("Model", bound=BaseModel)
 
 TIMEOUT = httpx.Timeout(300, connect=10)  # of silence; the server checks a large upload before it answers
+PATIENT = httpx.Timeout(6 * 3600, connect=10)  # and reads the whole of a collection
 
 
 def route(*segments: str) -> str:

@@ -2,7 +2,7 @@
 
 import click
 
-from nullsight.cli import demo, reconstruct, service, simulate
+from nullsight.cli import demo, models, reconstruct, service, simulate, train
 from nullsight.cli.errors import PlainErrors
 
 
@@ -13,6 +13,9 @@ def main() -> None:
 
 
 main.add_command(reconstruct.reconstruct)
+main.add_command(train.train)
+main.add_command(train.analyze)
+main.add_command(models.models)
 main.add_command(simulate.simulate)
 main.add_command(demo.demo)
 main.add_command(service.serve)

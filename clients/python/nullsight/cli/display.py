@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import click
 
 from nullsight_core.schemas import Progress, Report
+from nullsight_core.schemas.models import ModelCard
+from nullsight_core.schemas.report import CurvePoint
 
 _STEPS = 200
 
@@ -21,7 +23,7 @@ def progress_bar() -> Iterator[Callable[[Progress], None]]:
         show_eta=False,
         item_show_func=lambda stage: stage,
     ) as bar:
-        yield lambda progress: bar.update(round(progress.fraction * _STEPS) - bar.pos, progress.stage)
+        yield lambda progress: bar.update(round(progress.fraction * _STEPS) - bar.pos, _caption(progress))
         bar.update(_STEPS - bar.pos, "done")
 
 
@@ -40,8 +42,25 @@ def print_report(report: Report) -> None:
         print_line(label, text)
 
 
+def print_card(card: ModelCard) -> None:
+    print_line("method", f"{card.method}, {card.steps} steps in {card.seconds:.0f} s")
+    print_line("data", f"{card.measurements} measurements through {len(card.operators)} operator(s)")
+    if card.curve:
+        print_line("last", _losses(card.curve[-1]))
+    for finding in card.findings:
+        print_line("note", finding.message)
+
+
 def print_line(label: str, text: object) -> None:
     click.echo(f"{label:<10}{text}")
+
+
+def _caption(progress: Progress) -> str:
+    return f"step {progress.iteration}, {_losses(progress.curve[-1])}" if progress.curve else progress.stage
+
+
+def _losses(point: CurvePoint) -> str:
+    return f"loss {point.loss:.3g}" + ("" if point.validation is None else f", validation {point.validation:.3g}")
 
 
 def _decibels(value: float | None) -> str:

@@ -31,8 +31,12 @@ def default_output(measurement: Path) -> Path:
     """A name in the current folder that is not taken, in a format that keeps every value."""
     source = file_of(measurement)
     suffix = ".npy" if source.suffix.lower() in (".npy", ".npz") else ".tif"
+    return free_name(f"{source.stem}-reconstructed", suffix)
+
+
+def free_name(stem: str, suffix: str) -> Path:
     numbers = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
-    paths = (Path(f"{source.stem}-reconstructed{number}{suffix}") for number in numbers)
+    paths = (Path(f"{stem}{number}{suffix}") for number in numbers)
     return next(path for path in paths if not os.path.lexists(path))
 
 

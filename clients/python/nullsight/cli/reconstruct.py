@@ -22,6 +22,17 @@ def _parse_settings(context: click.Context, option: click.Parameter, pairs: tupl
     return settings
 
 
+method_options = click.option(
+    "--set",
+    "options",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_parse_settings,
+    help="Fix one of the method's options instead of having it chosen. Repeatable.",
+)
+server_option = click.option("--server", metavar="URL", help="Run on this service, with the key in NULLSIGHT_KEY.")
+
+
 @click.command()
 @click.argument("measurement", type=FILE)
 @click.option(
@@ -31,14 +42,13 @@ def _parse_settings(context: click.Context, option: click.Parameter, pairs: tupl
 )
 @click.option("--method", metavar="NAME", help="The method.  [default: auto]")
 @click.option("--effort", metavar="LEVEL", help="fast, balanced or best.  [default: balanced]")
+@method_options
 @click.option(
-    "--set",
-    "options",
-    multiple=True,
-    metavar="KEY=VALUE",
-    callback=_parse_settings,
-    help="Fix one of the method's options instead of having it chosen. Repeatable.",
+    "--model",
+    metavar="FILE|NAME",
+    help="A trained model: a file, or with --server a stored name or `none`. A server finds one by itself.",
 )
+@click.option("--force", is_flag=True, help="Use the model even if it was trained for another operator.")
 @click.option("--reference", type=FILE, help="The clean image, used only to score the result.")
 @click.option("--axes", metavar="LETTERS", help="The measurement's axes, such as ZYX or YXC.")
 @click.option("--seed", type=int, help="Seeds every random choice.  [default: 0]")
@@ -47,10 +57,11 @@ def _parse_settings(context: click.Context, option: click.Parameter, pairs: tupl
 @click.option("--report", type=FILE, help="Also write the report, as JSON.")
 @click.option("--figure", type=FILE, help="Also write the figure, as PNG.")
 @click.option("--atoms", type=FILE, help="Also write the atoms that the method learned.")
-@click.option("--server", metavar="URL", help="Run on this service, with the key in NULLSIGHT_KEY.")
+@server_option
 def reconstruct(
     measurement: Path,
     operator: str | None,
+    model: str | None,
     reference: Path | None,
     output: Path | None,
     report: Path | None,
@@ -67,4 +78,4 @@ def reconstruct(
     with validating():
         checked = Recipe.model_validate({name: value for name, value in recipe.items() if value is not None})
     outputs = Outputs(output or default_output(measurement), report, figure, atoms)
-    run(Inputs(measurement, operator, reference, checked), outputs, server)
+    run(Inputs(measurement, operator, model, reference, checked), outputs, server)

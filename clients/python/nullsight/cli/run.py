@@ -9,14 +9,16 @@ from nullsight.cli.display import print_line, print_report, progress_bar
 from nullsight.cli.errors import Failure
 from nullsight.cli.paths import check_outputs, operator_files
 from nullsight_core import formats
-from nullsight_core.problem import build_problem
+from nullsight_core.problem import Model, build_problem, check_model
 from nullsight_core.schemas import Array, Identity, InputError, Recipe, Report
+from nullsight_core.schemas.jobs import NO_MODEL
 
 
 @dataclass(frozen=True)
 class Inputs:
     measurement: Path
     operator: str | None
+    model: str | None
     reference: Path | None
     recipe: Recipe
 
@@ -24,6 +26,11 @@ class Inputs:
     def spec_file(self) -> Path | None:
         """The operator's file, unless the operator is a name on the service."""
         return Path(self.operator) if self.operator and Path(self.operator).is_file() else None
+
+    @property
+    def model_file(self) -> Path | None:
+        """The model's file, unless the model is a name on the service."""
+        return Path(self.model) if self.model and self.model != NO_MODEL and Path(self.model).is_file() else None
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,7 @@ def _check(inputs: Inputs, outputs: Outputs) -> None:
     if outputs.atoms:
         formats.check_writable((2, 1, 2, 2), "NCYX", formats.format_of(outputs.atoms))
     spec_files = operator_files(inputs.spec_file) if inputs.spec_file else []
-    check_outputs(vars(outputs).values(), [inputs.measurement, inputs.reference, *spec_files])
+    check_outputs(vars(outputs).values(), [inputs.measurement, inputs.reference, inputs.model_file, *spec_files])
 
 
 def _run_here(inputs: Inputs, outputs: Outputs) -> Report:
@@ -59,6 +66,8 @@ def _run_here(inputs: Inputs, outputs: Outputs) -> Report:
     reference = formats.read(inputs.reference).array if inputs.reference else None
     recipe = inputs.recipe.model_copy(update={"axes": inputs.recipe.axes or measurement.axes})
     problem = build_problem(measurement.array, spec, recipe, reference)
+    model = _read_model(inputs)
+    check_model(model.card if model else None, spec, problem, recipe)
     signal, format = problem.geometry.signal, formats.format_of(outputs.image)
     formats.check_writable(signal.shape, signal.axes, format)
 
@@ -69,7 +78,7 @@ def _run_here(inputs: Inputs, outputs: Outputs) -> Report:
         from nullsight_core.figures import draw_figure
     try:
         with progress_bar() as advance:
-            result = reconstruct(measurement.array, spec, recipe, reference=reference, on_progress=advance)
+            result = reconstruct(measurement.array, spec, recipe, reference=reference, model=model, on_progress=advance)
     except SolverError as error:
         raise Failure(error) from None
     formats.write(outputs.image, result.image, result.report.axes, format)
@@ -81,6 +90,16 @@ def _run_here(inputs: Inputs, outputs: Outputs) -> Report:
     return result.report
 
 
+def _read_model(inputs: Inputs) -> Model | None:
+    if inputs.model in (None, NO_MODEL):
+        return None
+    if inputs.model_file is None:
+        raise InputError(f"model: there is no file {inputs.model!r}; a stored model's name needs --server")
+    from nullsight_core.formats.models import decode_model
+
+    return decode_model(inputs.model_file.read_bytes())
+
+
 def _run_on(server: str, inputs: Inputs, outputs: Outputs) -> Report:
     from nullsight import Client
 
@@ -90,6 +109,7 @@ def _run_on(server: str, inputs: Inputs, outputs: Outputs) -> Report:
                 inputs.measurement,
                 inputs.spec_file or inputs.operator,
                 reference=inputs.reference,
+                model=inputs.model_file or inputs.model,
                 on_progress=advance,
                 **inputs.recipe.model_dump(exclude_unset=True),
             )

@@ -38,16 +38,17 @@ _port = click.option(
 @_data
 @_host
 @_port
-@click.option("--workers", type=click.IntRange(min=1), default=1, show_default=True, help="Jobs run at once.")
+@click.option("--workers", type=click.IntRange(min=1), default=1, show_default=True, help="Reconstructions at once.")
 def serve(data: Path | None, host: str, port: int, workers: int) -> None:
     """Run the API and its workers, with nothing else to install."""
     from nullsight_api.app import run_api
+    from nullsight_core.store import RECONSTRUCTION, TRAINING
     from nullsight_worker.local import local_workers
 
     with _listening(host, port) as (listener, url), _opened(data) as (settings, store):
         if not _admit_given_key(store):
             _save_local_key(store, url)
-        with local_workers(settings, workers):
+        with local_workers(settings, [RECONSTRUCTION] * workers + [TRAINING]):
             click.echo(f"{_LISTENING}{url}")
             run_api(settings, store, listener)
 
@@ -68,14 +69,17 @@ def api(data: Path | None, host: str, port: int) -> None:
 
 @click.command()
 @_data
-def worker(data: Path | None) -> None:
-    """Run one worker, with the same settings as its API."""
+@click.option("--queue", type=click.Choice(["reconstruction", "training"]), help="Take only this kind of job.")
+def worker(data: Path | None, queue: str | None) -> None:
+    """Run a worker for reconstructions and one for trainings, with the same settings as their API."""
+    from nullsight_core.store import RECONSTRUCTION, TRAINING
     from nullsight_worker.app import run_worker
+    from nullsight_worker.local import local_workers
     from nullsight_worker.process import ExecutorDiedError
 
-    with _opened(data) as (settings, store):
+    with _opened(data) as (settings, store), local_workers(settings, [] if queue else [TRAINING]):
         try:
-            sys.exit(run_worker(settings, store))
+            sys.exit(run_worker(settings, store, queue or RECONSTRUCTION))
         except ExecutorDiedError as death:
             raise click.ClickException(f"the solver's process could not start: {death}") from None
 
