@@ -244,5 +244,6 @@ def _scores(report: Report) -> list[tuple[str, str]]:
         ("held-out prediction", report.heldout_psnr, "{:.2f} dB"),
         ("signal measured", report.measured_fraction, "{:.0%}"),
         (f"noise σ, {'estimated' if report.noise.estimated else 'given'}", report.noise.sigma, "{:.3g}"),
+        ("noise gain", report.noise.gain or None, "{:.3g}"),
     ]
     return [(label, form.format(value)) for label, value, form in scores if value is not None]

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from nullsight_solvers.grids import resize, smooth
 from nullsight_solvers.operators import Operator
+from nullsight_solvers.operators.multipliers import Multipliers
 
 # What float32 can resolve at unit scale.
 ROUNDING = 1e-7
@@ -15,6 +16,8 @@ ROUNDING = 1e-7
 _FILL_SIGMA = 0.7
 # The weight of the next coarser scale against the samples that are there.
 _FILL_WEIGHT = 1e-3
+# Towards the inverse of a sinogram. The first is filtered back-projection.
+_FIRST_STEPS = 8
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ class Data:
     sigma: float
     is_image: bool
     """Whether y is itself a picture of x."""
+    weights: Tensor | None = None
+    """What y and the operator were multiplied by, to make the noise even."""
+    floor: Tensor | None = None
+    """For each channel, a level that the physics lets no x fall below."""
 
     @property
     def is_exact(self) -> bool:
@@ -37,10 +44,15 @@ class Data:
     @cached_property
     def first_guess(self) -> Tensor:
         """A picture's samples put back in place with the holes filled smoothly; else a damped inverse."""
-        back = self.operator.adjoint(self.y)
         if not self.is_image:
-            return self.operator.prox(torch.zeros_like(back), self.y, 1e-4 + min(self.sigma, 1) ** 2 / 10)
-        weight = self.operator.adjoint(self.observed)
+            zero, damping = self.y.new_zeros(self.operator.signal_shape), 1e-4 + min(self.sigma, 1) ** 2 / 10
+            if self.operator.row_spectrum is not None:
+                return Multipliers().prox(self.operator, zero, self.y, damping, _FIRST_STEPS, None)
+            return self.operator.prox(zero, self.y, damping)
+        if self.weights is None:
+            back, weight = self.operator.adjoint(self.y), self.operator.adjoint(self.observed)
+        else:
+            back, weight = (self.operator.adjoint(x / self.weights) for x in (self.y / self.weights, self.observed))
         # A kernel's negative lobes can leave a pixel next to no weight, and the ratio would blow up.
         trusted = weight > 0.05 * weight.max()
         return torch.where(trusted, back / weight, _fill(back * trusted, weight * trusted))

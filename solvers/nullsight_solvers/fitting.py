@@ -3,6 +3,7 @@
 A blur with holes or an unknown boundary has no closed-form proximal step, and conjugate gradients are slow on
 it. But it is A = S·H on a periodic grid, where H is diagonal under the FFT and S only samples. Splitting
 u = Hx makes both steps exact (Almeida and Figueiredo 2013). For other operators H is the identity.
+A floor under x is one more split, w = x.
 """
 
 import torch
@@ -13,6 +14,7 @@ from nullsight_solvers.grids import irfft, rfft
 from nullsight_solvers.operators import Operator
 from nullsight_solvers.operators.chain import chain, steps_of
 from nullsight_solvers.operators.convolution import Convolution
+from nullsight_solvers.operators.multipliers import Multipliers
 from nullsight_solvers.operators.sampling import Padding
 
 # Over-relaxation: ADMM converges for any value below 2, and fastest near this.
@@ -21,6 +23,8 @@ RELAXATION = 1.7
 _INNER_STEPS = 4
 # The split's penalty over the root of the stiffness: more settles the samples sooner, less fills the holes.
 _PENALTY = 0.5
+# The floor's penalty over the prior's stiffness: more holds the floor sooner, less lets peaks grow sooner.
+_FLOOR_PENALTY = 1.0
 
 
 class Fit:
@@ -34,6 +38,10 @@ class Fit:
         self.u = self.blur.forward(self.start) if self.blur else self.start
         self.dual = torch.zeros_like(self.u)
         self.penalty = 1.0
+        self.multipliers = Multipliers()
+        self.floor = data.floor if self.blur else None
+        self.lifted, self.lift_dual = self.start, self.start.new_zeros(())
+        self.lift_penalty: Tensor | float = 1.0
 
     def embed(self, x: Tensor) -> Tensor:
         """From the operator's signal to the periodic grid."""
@@ -53,6 +61,10 @@ class Fit:
         if self.sampling is None:  # u is y itself, and one sweep is exact
             self.u, self.dual, penalty = data.y, torch.zeros_like(data.y), 1.0
         self.dual, self.penalty = self.dual * (self.penalty / penalty), penalty
+        if self.floor is not None:
+            lift = _FLOOR_PENALTY * (stiffness.mean() if isinstance(stiffness, Tensor) else stiffness)
+            self.lift_dual, self.lift_penalty = self.lift_dual * (self.lift_penalty / lift), lift
+            stiffness = stiffness + lift
         self.inverse = 1 / (penalty * (self.blur.power if self.blur else 1) + stiffness)
         if self.blur:
             self.deblur = self.blur.conjugate * (penalty * self.inverse)
@@ -60,6 +72,8 @@ class Fit:
     def step(self, pull: Tensor) -> Tensor:
         """One sweep over x and u, on the periodic grid."""
         wanted = self.u - self.dual
+        if self.floor is not None:
+            pull = pull + self.lift_penalty * (self.lifted - self.lift_dual)
         if self.blur:
             spectrum = (rfft(pull, self.grid) * self.inverse).addcmul_(rfft(wanted, self.grid), self.deblur)
         else:
@@ -68,20 +82,29 @@ class Fit:
         if self.sampling:
             blurred = irfft(spectrum * self.blur.transfer, self.grid) if self.blur else x
             target = self.u.lerp(blurred, RELAXATION).add_(self.dual)
-            self.u = self.sampling.prox(target, self.data.y, self.penalty, self.u, _INNER_STEPS)
+            self.u = self._nearest(self.sampling, self.data, target, self.penalty, 1)
             self.dual = target - self.u
+        if self.floor is not None:
+            target = self.lifted.lerp(x, RELAXATION).add_(self.lift_dual)
+            self.lifted = torch.maximum(target, self.floor)
+            self.lift_dual = target.sub_(self.lifted)
         return x
 
     def prox(self, data: Data, v: Tensor, stiffness: float, sweeps: int) -> Tensor:
         """argmin ‖Ax − y‖² + stiffness·‖x − v‖², or where that has no closed form, so many sweeps nearer to it."""
         if not self.blur:
-            self.u = data.operator.prox(v, data.y, stiffness, self.u, _INNER_STEPS * sweeps)
+            self.u = self._nearest(data.operator, data, v, stiffness, sweeps)
             return self.u
         self.set(data, _PENALTY * stiffness**0.5, stiffness)
         pull = stiffness * v
-        for _ in range(sweeps if self.sampling else 1):
+        for _ in range(sweeps if self.sampling or self.floor is not None else 1):
             x = self.step(pull)
         return x
+
+    def _nearest(self, operator: Operator, data: Data, v: Tensor, stiffness: float, sweeps: int) -> Tensor:
+        if operator.row_spectrum is None:
+            return operator.prox(v, data.y, stiffness, self.u, _INNER_STEPS * sweeps)
+        return self.multipliers.prox(operator, v, data.y, stiffness, sweeps + 1, data.floor)
 
 
 def factor(operator: Operator) -> tuple[Padding | None, Convolution | None, Operator | None]:

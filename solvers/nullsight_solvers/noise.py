@@ -1,6 +1,7 @@
 """The level of white noise, from the measurement alone."""
 
 from math import ceil, prod
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -19,13 +20,26 @@ _FEWEST_QUIET = 16
 _EDGE_RATIO = 2.0
 
 
-def noise_in_picture(y: Tensor, observed: Tensor) -> float:
+class Blocks(NamedTuple):
+    """A value for each of a sample of small blocks."""
+
+    channel: Tensor
+    level: Tensor
+    texture: Tensor
+    """The mean energy at low frequencies."""
+    noise: Tensor
+    """The mean energy at high frequencies."""
+    freedom: Tensor
+    """The number of high frequencies."""
+
+
+def noise_in_picture(blocks: Blocks) -> float:
     """The high-frequency energy of the blocks with the least low-frequency energy.
 
     White noise makes the two independent, so choosing by one does not bias the other (Ponomarenko et al.
     2007). Here each block's cosines are made orthogonal on its own observed samples, which allows holes.
     """
-    texture, noise, freedom = _block_energies(y, observed)
+    texture, noise, freedom = blocks.texture, blocks.noise, blocks.freedom
     # Saturated or padded areas have no noise at all, and say nothing of the rest.
     varies = texture + noise > 1e-14
     if not varies.any():
@@ -64,8 +78,7 @@ def taper(shape: tuple[int, ...], device: torch.device) -> Tensor:
     return outer(torch.hann_window(size + 2, periodic=False, device=device)[1:-1] for size in shape)
 
 
-def _block_energies(y: Tensor, observed: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """For each block: mean energy at low frequencies, at high ones, and the number of high ones."""
+def measure_blocks(y: Tensor, observed: Tensor) -> Blocks:
     density = float(observed.mean())
     shape = _block_shape(tuple(y.shape[1:]), max(2 * _BLOCK_SAMPLES, _BLOCK_SAMPLES / density))
     spacing = (y.numel() / _MOST_BLOCKS) ** (1 / long_axes(shape))
@@ -76,13 +89,15 @@ def _block_energies(y: Tensor, observed: Tensor) -> tuple[Tensor, Tensor, Tensor
     values, mask = values[usable], mask[usable]
     basis = cosine_basis(shape, y.device, order).flatten(1)
     count = mask.sum(1)
-    values = mask * (values - (values * mask).sum(1, keepdim=True) / count[:, None])
+    level = (values * mask).sum(1) / count
+    values = mask * (values - level[:, None])
     gram = (mask @ (basis[:, None] * basis).flatten(0, 1).T).view(-1, len(basis), len(basis))
     gram.diagonal(dim1=1, dim2=2).add_(1e-12)
     factor = torch.linalg.cholesky_ex(gram).L
     low = torch.linalg.solve_triangular(factor, (values @ basis.T)[..., None], upper=False).square().sum((1, 2))
     high = (values.square().sum(1) - low).clamp_min(0)
-    return low / (order - 1), high / (count - order), count - order
+    channel = torch.arange(len(y), device=y.device).repeat_interleave(len(usable) // len(y))[usable]
+    return Blocks(channel, level, low / (order - 1), high / (count - order), count - order)
 
 
 def _block_shape(shape: tuple[int, ...], samples: float) -> tuple[int, ...]:

@@ -10,31 +10,10 @@ from nullsight_core.problem import Model
 from nullsight_core.schemas import Effort
 from nullsight_solvers.data import Data
 from nullsight_solvers.grids import Region
+from nullsight_solvers.noise_model import NoiseModel
 from nullsight_solvers.randomness import Random
+from nullsight_solvers.units import Units
 from nullsight_solvers.validation import Validation
-
-
-@dataclass(frozen=True)
-class Units:
-    """The signal in the input's units is `offset + scale · x`, and the operator is `gain` times the solver's."""
-
-    scale: float
-    offset: Tensor
-    gain: float
-
-    @property
-    def zero(self) -> Tensor:
-        """The x that is zero in the input's units."""
-        return (-self.offset / self.scale).float()
-
-    @property
-    def measurement(self) -> float:
-        return self.scale * self.gain
-
-    @property
-    def weight(self) -> float:
-        """Of the λ of a prior that grows as the signal does, such as an ℓ₁ norm."""
-        return self.scale * self.gain**2
 
 
 @dataclass(frozen=True)
@@ -53,9 +32,14 @@ class Task:
     validation: Validation
     effort: Effort
     seed: int
+    noise: NoiseModel
+    is_stabilised: bool = False
+    """Whether the signal is `noise.growth.stabilise` of the one that is wanted."""
     model: Model | None = None
     outcomes: dict[str, "Outcome"] = field(default_factory=dict)
     """Kept by methods that others start from, so that each runs once."""
+    choices: dict[str, Any] = field(default_factory=dict)
+    """What tuning chose, at unit scale. The pieces of a large input share it, so that only the first is tuned."""
 
     def random(self) -> Random:
         """The same numbers for every method, so that one runs alike alone and within `auto`."""

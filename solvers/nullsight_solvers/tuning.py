@@ -1,13 +1,13 @@
 """Choosing a weight without the truth, for every method that has one."""
 
-from dataclasses import dataclass
-from math import exp, log, tanh
+from dataclasses import dataclass, replace
+from math import ceil, exp, log, tanh
 from typing import Protocol
 
 from torch import Tensor
 
 from nullsight_solvers.data import Data
-from nullsight_solvers.task import Iterate, Outcome, Steps, Task
+from nullsight_solvers.task import Iterate, Outcome, Steps, Task, portion
 
 # The path ends once a stage gains less than this share of the risk.
 _NEGLIGIBLE = 0.002
@@ -78,6 +78,9 @@ def tune(solver: Solver, task: Task, path: Path, weight: float | None) -> Steps:
 
     `weight`, and the one reported, are in the input's units.
     """
+    name = type(solver).__name__ + " with a model" * bool(task.model)
+    if name in task.choices:
+        return (yield from _repeat(solver, task, path, task.choices[name], weight))
     validation = task.validation
     given = weight / task.units.weight if weight else 0.0
     usual_steps = path.first_steps + min(_USUAL_STAGES, path.most_stages - 1) * path.steps
@@ -100,9 +103,23 @@ def tune(solver: Solver, task: Task, path: Path, weight: float | None) -> Steps:
             break
         current = max(current / path.ratio ** (2 if search.gain > _STEEP else 1), given)
     chosen, validated = (given, image) if given else (search.lowest(), search.best_image)
-    for step in range(1, path.final_steps + 1):
-        image = solver.step(task.data, chosen)
-        yield Iterate(image, "solving", tuning_share + (1 - tuning_share) * step / path.final_steps)
+    task.choices[name] = chosen
+    outcome = yield from portion(_solve(solver, task, [chosen] * path.final_steps, weight), tuning_share, 1)
+    return replace(outcome, validated=validated)
+
+
+def _repeat(solver: Solver, task: Task, path: Path, chosen: float, weight: float | None) -> Steps:
+    """Reach a weight that was chosen on another piece of the input, by a few of the same stages and no scores."""
+    stages = min(ceil(log(max(path.first / chosen, 1), path.ratio**2)), _USUAL_STAGES) if path.is_warm else 0
+    descent = [chosen * (path.first / chosen) ** (left / stages) for left in range(stages, 0, -1)]
+    weights = [each for each in descent for _ in range(path.steps // 2)]
+    return _solve(solver, task, weights + [chosen] * path.final_steps, weight)
+
+
+def _solve(solver: Solver, task: Task, weights: list[float], given: float | None) -> Steps:
+    for step, weight in enumerate(weights, 1):
+        image = solver.step(task.data, weight)
+        yield Iterate(image, "solving", step / len(weights))
     if task.data.is_exact and not given:  # the limit as the weight vanishes, which the steps only approach
         image = task.data.operator.prox(image, task.data.y, 0)
-    return Outcome(image, validated, {"weight": weight or chosen * task.units.weight})
+    return Outcome(image, image, {"weight": given or weights[-1] * task.units.weight})

@@ -6,14 +6,16 @@ divergence in Stein's unbiased risk estimate, which shows how well it cleans wha
 """
 
 from dataclasses import replace
+from math import ceil
 
 import torch
 from torch import Tensor
 
 from nullsight_core.problem import Geometry, stages
+from nullsight_solvers.correlation import Correlation
 from nullsight_solvers.data import Data
 from nullsight_solvers.fitting import factor
-from nullsight_solvers.grids import filtered, irfft
+from nullsight_solvers.grids import Shape, filtered, irfft
 from nullsight_solvers.noise import k_space_radius
 from nullsight_solvers.operators import as_tensor
 from nullsight_solvers.operators.convolution import Convolution
@@ -40,22 +42,29 @@ class Validation:
         seen_share: float,
         emphasis: Tensor | None,
         random: Random,
+        cell: Shape | None = None,
+        colour: Tensor | None = None,
+        importance: Tensor | None = None,
     ) -> None:
         """`expendable` marks what may be held out, and `seen_share` is the measured share of the signal.
 
         `emphasis` is a weight for each frequency of the measurement. It undoes a blur, so that an error counts
         as it does in the signal (Eldar 2009); without it, fine detail would hardly count at all.
+
+        Samples are held out in blocks of shape `cell`, where one alone is given away by its neighbours. `colour`
+        is the noise's power at each frequency, over `data.sigma`², and `importance` weighs each sample's error.
         """
         self.data, self.seen_share, self.emphasis = data, seen_share, emphasis
         pixels = float(data.observed[0].sum())
         share = min(max(_HELD_SHARE, _FEWEST_HELD / pixels), _LARGEST_SHARE, _MOST_HELD / pixels)
         # Whole pixels go, since one channel would give away the others.
-        self.held = data.observed * expendable * (random.uniform(*data.y.shape[1:]) < share)
+        self.held = data.observed * expendable * _scatter(tuple(data.y.shape[1:]), cell, share, random)
         if ((data.observed - self.held).flatten(1).sum(1) == 0).any():
             self.held = torch.zeros_like(self.held)
         kept = data.observed - self.held
         self.held_count, kept_count = int(self.held.sum()), int(kept.sum())
-        probe = data.sigma * kept * random.signs(*data.y.shape)
+        signs = random.signs(*data.y.shape)
+        probe = data.sigma * kept * (signs if colour is None else filtered(signs, colour.sqrt()))
         self.training = replace(
             data,
             operator=data.operator.restrict(kept) if self.held_count else data.operator,
@@ -64,11 +73,14 @@ class Validation:
             sigma=data.sigma * (1 + _PROBE**2) ** 0.5,
         )
         self.stein = probe * (2 / _PROBE)
-        if emphasis is not None or not self.held_count:
+        if (emphasis is not None and data.is_image) or not self.held_count:
             seen_share = kept_count / (kept_count + self.held_count)
         self.weights = kept * (seen_share / kept_count) + self.held * ((1 - seen_share) / max(self.held_count, 1))
-        # What the noise alone adds to the weighted residual: the diagonal of the emphasis.
-        gain = 1 if emphasis is None else float(irfft(emphasis, tuple(data.y.shape[1:])).flatten()[0])
+        if importance is not None:
+            self.weights *= importance / (importance * self.weights).sum()
+        # What the noise alone adds to the weighted residual: the diagonal of the emphasis times its covariance.
+        power = emphasis if colour is None else colour * (1 if emphasis is None else emphasis)
+        gain = 1 if power is None else float(irfft(power, tuple(data.y.shape[-power.ndim :])).flatten()[0])
         self.floor = gain * data.sigma**2
 
     def residual(self, x: Tensor) -> Tensor:
@@ -96,16 +108,41 @@ class Validation:
         return float((self.residual(x) * self.held).square().sum()) / self.held_count
 
 
-def validate(geometry: Geometry, data: Data, cutoff: float, seen_share: float, random: Random) -> Validation:
-    """The validation that suits an operator."""
+def _scatter(shape: Shape, cell: Shape | None, share: float, random: Random) -> Tensor:
+    """True on about that share of the grid, in whole cells."""
+    if cell is None:
+        return random.uniform(*shape) < share
+    draws = random.uniform(*(ceil(size / side) for size, side in zip(shape, cell, strict=True)))
+    chosen = draws <= draws.flatten().kthvalue(ceil(share * draws.numel())).values
+    for axis, (size, side) in enumerate(zip(shape, cell, strict=True)):
+        chosen = chosen.repeat_interleave(side, axis).narrow(axis, 0, size)
+    return chosen
+
+
+def validate(
+    geometry: Geometry,
+    data: Data,
+    cutoff: float,
+    seen_share: float,
+    random: Random,
+    correlation: Correlation | None = None,
+    importance: Tensor | None = None,
+) -> Validation:
+    """The validation that suits an operator and its noise."""
+    shape, device = tuple(data.y.shape[1:]), data.y.device
+    if geometry.rays:  # whole projections go, and the ramp makes their error that of the image
+        ramp = torch.pi * torch.fft.rfftfreq(shape[1], device=device).clamp_min(0.25 / shape[1])
+        return Validation(data, True, seen_share, ramp * (max(shape) / shape[1]), random, (1, shape[1]))
+    cell = correlation.reach if correlation else None
+    colour = correlation.power(shape, device) / correlation.excess if correlation else None
     if geometry.is_fourier:
         return Validation(data, k_space_radius(data.y) > _K_SPACE_CENTRE, seen_share, None, random)
     last = geometry.stages[-1] if geometry.stages else None
     if not isinstance(last, stages.Filter) or max(last.factor) > 1:
-        return Validation(data, True, seen_share, None, random)
+        return Validation(data, True, seen_share, None, random, cell, colour, importance)
     blur = Convolution(tuple(data.y.shape), as_tensor(last.kernel, data.y.device, float), last.origin)
     damping = _DAMPING * cutoff**2
     # A blur with a closed form and next to no noise can be inverted whole, and any hole would spoil that.
     is_invertible = damping < _LEAST_DAMPING and factor(data.operator)[2] is None
     emphasis = 1 / (blur.power + (damping if is_invertible else max(damping, _LEAST_DAMPING)))
-    return Validation(data, not is_invertible, seen_share, emphasis, random)
+    return Validation(data, not is_invertible, seen_share, emphasis, random, cell, colour)

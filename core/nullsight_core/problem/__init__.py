@@ -2,6 +2,7 @@
 
 from nullsight_core.problem.analysis import analyze
 from nullsight_core.problem.arrays import digest, resolve
+from nullsight_core.problem.calibration import calibrate
 from nullsight_core.problem.collection import Part, Survey, survey
 from nullsight_core.problem.geometry import Geometry
 from nullsight_core.problem.models import Model, check_model, misfit, operator_key
@@ -18,6 +19,7 @@ __all__ = [
     "Survey",
     "analyze",
     "build_problem",
+    "calibrate",
     "check_model",
     "check_operator",
     "digest",

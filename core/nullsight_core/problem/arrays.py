@@ -50,14 +50,28 @@ def finite_reals(value: object, field: str) -> Array:
 
 
 def read_kernel(value: object) -> Array:
-    """The kernel divided by its sum."""
     kernel = _grey(finite_reals(value, "operator.kernel")).astype(np.float64)
+    if sum(size > 1 for size in kernel.shape) > 3:
+        raise InputError(f"operator.kernel: shape {kernel.shape} has more than three dimensions")
+    return kernel
+
+
+def unit_sum(kernel: Array) -> Array:
     total = kernel.sum()
     if total <= 1e-6 * np.abs(kernel).sum():
         raise InputError(f"operator.kernel: sums to {total:.3g}, but a blur's kernel has a positive sum")
-    if sum(size > 1 for size in kernel.shape) > 3:
-        raise InputError(f"operator.kernel: shape {kernel.shape} has more than three dimensions")
     return kernel / total
+
+
+def read_angles(value: object, unit: str) -> Array:
+    """In radians."""
+    angles = np.atleast_1d(finite_reals(value, "operator.angles").squeeze()).astype(np.float64)
+    if angles.ndim != 1:
+        raise InputError(f"operator.angles: expected one list of angles, not shape {angles.shape}")
+    span = np.ptp(angles)
+    if unit == "deg" and len(angles) > 7 and span <= 2.001 * np.pi:
+        raise InputError(f"operator.angles: span only {span:.3g} degrees; if they are radians, set angle_unit to 'rad'")
+    return np.radians(angles) if unit == "deg" else angles
 
 
 def read_mask(value: object) -> Array:

@@ -7,10 +7,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from nullsight_core.problem.arrays import finite_reals, read_kernel, read_mask
+from nullsight_core.problem import psf
+from nullsight_core.problem.arrays import finite_reals, numbers, read_angles, read_kernel, read_mask, unit_sum
 from nullsight_core.problem.axes import Shape
-from nullsight_core.problem.stages import Dense, Filter, Fourier, Keep, Stage
-from nullsight_core.schemas import Array, Blur, Chain, Downsample, InputError, Mask, Matrix, Mri, OperatorSpec
+from nullsight_core.problem.stages import Coils, Dense, Filter, Fourier, Keep, Rays, Stage
+from nullsight_core.schemas import Array, Blur, Chain, Downsample, InputError, Mask, Matrix, Mri, OperatorSpec, Radon
 from nullsight_core.schemas.operators import Step
 
 _T = TypeVar("_T")
@@ -36,6 +37,8 @@ def signal_dimensions(spec: OperatorSpec) -> int | None:
     for step in steps_of(spec):
         if isinstance(step, Matrix):
             return len(step.signal_shape or (1,))
+        if isinstance(step, Radon):
+            return 2
         if isinstance(step, Blur | Downsample):
             lists = (step.sigma or (), step.factor if isinstance(step, Downsample) else ())
             counts += [len(values) for values in lists if len(values) > 1]
@@ -49,8 +52,8 @@ def plan(spec: OperatorSpec, dimensions: int) -> list[Stage]:
     """The stages of a spec on a signal of so many spatial dimensions, the first acting on the signal."""
     stages: list[Stage] = []
     for stage in (stage for step in steps_of(spec) for stage in _stages(step, dimensions)):
-        if not isinstance(stage, Keep) and any(isinstance(done, Dense | Fourier) for done in stages):
-            raise InputError("operator.steps: only a mask can follow a matrix or mri step")
+        if not isinstance(stage, Keep) and any(isinstance(done, Dense | Fourier | Rays) for done in stages):
+            raise InputError("operator.steps: only a mask can follow a matrix, mri or radon step")
         last = stages[-1] if stages else None
         if isinstance(stage, Filter) and isinstance(last, Filter) and stage.boundary == last.boundary == "unknown":
             check_size(last.reach(stage.kernel.shape))
@@ -78,10 +81,25 @@ def _stages(step: Step, dimensions: int) -> list[Stage]:
             return [_filter(step, _each(step.factor, dimensions, "factor"))]
         case Matrix():
             return [_dense(step)]
+        case Radon():
+            for field in ("flats", "darks"):
+                if getattr(step, field) is not None:
+                    finite_reals(getattr(step, field), f"operator.{field}")
+            return [Rays(read_angles(step.angles, step.angle_unit), step.center)]
         case Mask() | Mri():
-            transform: list[Stage] = [Fourier()] if isinstance(step, Mri) else []
+            transform: list[Stage] = [*_coils(step), Fourier()] if isinstance(step, Mri) else []
             return transform if step.mask is None else [*transform, Keep(read_mask(step.mask))]
     return []
+
+
+def _coils(step: Mri) -> list[Coils]:
+    """The maps are as they were given; the geometry packs them."""
+    if step.coil_maps is None or (isinstance(step.coil_maps, str) and step.coil_maps == "estimate"):
+        return [Coils(None)] if step.has_coils else []
+    maps = numbers(step.coil_maps, "operator.coil_maps")
+    if not np.isfinite(maps).all() or not maps.any():
+        raise InputError("operator.coil_maps: must be finite, and not zero everywhere")
+    return [Coils(maps)]
 
 
 def _dense(step: Matrix) -> Dense:
@@ -98,15 +116,16 @@ def _dense(step: Matrix) -> Dense:
 
 def _filter(step: Blur | Downsample, factor: Shape) -> Filter:
     if step.kernel is not None:
-        kernel = _with_dimensions(read_kernel(step.kernel), len(factor))
+        kernel, centre = _measured_kernel(step, len(factor))
     else:
         check_size(factor)
         sigmas = _each(step.sigma or (None,), len(factor), "sigma")
         lines = [_line(sigma, block) for sigma, block in zip(sigmas, factor, strict=True)]
         check_size(tuple(map(len, lines)))
         kernel = reduce(np.multiply.outer, lines)
+        centre = np.array(kernel.shape) // 2
     # A sample sits at the middle of its block, or just before it when the block is even.
-    origin = np.array(kernel.shape) // 2 + (np.array(factor) - 1) // 2
+    origin = centre + (np.array(factor) - 1) // 2
     # Zeros stretch a kernel that is narrower than a block, so that the grid covers the frame.
     before = np.maximum(np.array(factor) - 1 - origin, 0)
     after = np.maximum(origin + 1 - kernel.shape, 0)
@@ -114,6 +133,28 @@ def _filter(step: Blur | Downsample, factor: Shape) -> Filter:
     kernel = np.pad(kernel, np.stack([before, after], 1))
     result = Filter(kernel, tuple((origin + before).tolist()), factor, "unknown")
     return replace(result, boundary=step.boundary) if isinstance(step, Blur) else result
+
+
+def _measured_kernel(step: Blur | Downsample, dimensions: int) -> tuple[Array, Array]:
+    """The kernel on the signal's pixels with a sum of one, and the index of its origin."""
+    given = read_kernel(step.kernel)
+    axes = _kernel_axes(given.shape, dimensions)
+    kernel = given.reshape([1] * (dimensions - len(axes)) + [given.shape[axis] for axis in axes])
+    if step.kernel_background:
+        kernel = psf.without_pedestal(kernel, step.kernel_background)
+    kernel = unit_sum(kernel)
+    if isinstance(index := step.kernel_center, tuple):
+        if len(index) != given.ndim or not all(0 <= at < size for at, size in zip(index, given.shape, strict=True)):
+            raise InputError(f"operator.kernel_center: {list(index)} is no index of a kernel of shape {given.shape}")
+        centre = np.array([0] * (dimensions - len(axes)) + [index[axis] for axis in axes])
+    else:
+        centre = psf.find_centre(kernel, index)
+    if step.pixel_size and step.kernel_pixel_size:
+        ours, its = (_each(getattr(step, name), dimensions, name) for name in ("pixel_size", "kernel_pixel_size"))
+        kernel, centre = psf.resample(kernel, centre, np.divide(ours, its))
+    if step.kernel_background and not (isinstance(step, Blur) and step.boundary == "full"):
+        kernel, centre = psf.trim(kernel, centre)
+    return kernel, centre
 
 
 def _line(sigma: float | None, block: int) -> Array:
@@ -132,11 +173,9 @@ def _each(values: tuple[_T, ...], dimensions: int, field: str) -> tuple[_T, ...]
     return values * (dimensions // len(values))
 
 
-def _with_dimensions(kernel: Array, dimensions: int) -> Array:
-    """A kernel with fewer axes than the signal acts along its last ones."""
-    shape = list(kernel.shape)
-    while len(shape) > dimensions and 1 in shape:
-        shape.remove(1)
-    if len(shape) > dimensions:
-        raise InputError(f"operator.kernel: shape {kernel.shape} has more than the signal's {dimensions} spatial axes")
-    return kernel.reshape([1] * (dimensions - len(shape)) + shape)
+def _kernel_axes(shape: Shape, dimensions: int) -> list[int]:
+    """Those that act on the signal. A kernel with fewer axes than the signal acts along its last ones."""
+    spare = [axis for axis, size in enumerate(shape) if size == 1][: max(len(shape) - dimensions, 0)]
+    if len(shape) - len(spare) > dimensions:
+        raise InputError(f"operator.kernel: shape {shape} has more than the signal's {dimensions} spatial axes")
+    return [axis for axis in range(len(shape)) if axis not in spare]

@@ -1,4 +1,4 @@
-"""The four things that an instrument can do to a signal. Every spec is a sequence of them."""
+"""The things that an instrument can do to a signal. Every spec is a sequence of them."""
 
 from dataclasses import dataclass
 from math import prod
@@ -99,7 +99,41 @@ class Dense:
         return self.matrix.shape[:1]
 
 
-Stage: TypeAlias = Filter | Keep | Fourier | Dense
+@dataclass(frozen=True)
+class Coils(_SameShape):
+    """Multiply one complex image by each coil's sensitivity."""
+
+    maps: Array | None
+    """(item, coil, *spatial), where one item stands for all. None until `calibrate` has estimated them."""
+
+
+@dataclass(frozen=True)
+class Rays:
+    """Sum a square image along parallel lines, as scikit-image's `radon` does. It turns about pixel n // 2."""
+
+    angles: Array
+    """In radians."""
+    center: float | Literal["estimate"] | None
+    """The axis's column on the detector; None for n // 2."""
+    gain: float = 1.0
+
+    def signal_shape(self, measured: Shape) -> Shape:
+        count, width = measured
+        if count != len(self.angles):
+            raise InputError(f"operator.angles: has {len(self.angles)} values, but there are {count} projections")
+        if isinstance(self.center, float) and not 0 <= self.center <= width - 1:
+            raise InputError(
+                f"operator.center: {self.center:g} is off the detector, whose columns are 0 to {width - 1}"
+            )
+        return width, width
+
+    def measured_shape(self, signal: Shape) -> Shape:
+        if len(signal) != 2 or signal[0] != signal[1]:
+            raise InputError(f"operator: radon takes square slices, not shape {signal}")
+        return len(self.angles), signal[1]
+
+
+Stage: TypeAlias = Filter | Keep | Fourier | Dense | Coils | Rays
 
 
 def _shape(sizes: Array) -> Shape:

@@ -13,6 +13,7 @@ from nullsight_core.schemas.operators import (
     Mri,
     Noise,
     OperatorSpec,
+    Radon,
     parse_operator,
 )
 from nullsight_core.schemas.report import Finding, Progress, Report, Spectra
@@ -33,6 +34,7 @@ __all__ = [
     "Noise",
     "OperatorSpec",
     "Progress",
+    "Radon",
     "Recipe",
     "Report",
     "Spectra",

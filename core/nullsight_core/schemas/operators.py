@@ -25,37 +25,43 @@ Widths: TypeAlias = Annotated[
     BeforeValidator(_listed),
     _one_or_each("number"),
 ]
+Lengths: TypeAlias = Annotated[
+    tuple[Annotated[float, Field(gt=0)], ...], _PER_AXIS, BeforeValidator(_listed), _one_or_each("number")
+]
 Sizes: TypeAlias = Annotated[
     tuple[Annotated[int, Field(ge=1)], ...], _PER_AXIS, BeforeValidator(_listed), _one_or_each("integer")
 ]
 
 
 class Noise(Strict):
-    """White Gaussian noise of a known level."""
+    """Noise of a known level, with the variance sigma² + gain · signal."""
 
     sigma: float = Field(ge=0)
     """Standard deviation in the measurement's units; of each part, if it is complex."""
+    gain: float = Field(0.0, ge=0)
+    """The measurement's units per photon. The signal is counted from the background."""
 
 
 class Spec(Strict):
     """What every kind of operator takes."""
 
     noise: Noise | Literal["estimate"] = "estimate"
-    background: float = 0.0
-    """A constant that the instrument adds to every sample. It is subtracted first."""
+    background: float | Literal["estimate"] = 0.0
+    """A constant in every sample. A number is subtracted. An estimate is the result's floor, and stays in it."""
 
     def map_arrays(self, change: Callable[[str, Array | str], Array | str]) -> Self:
         """Copy the spec with `change(field name, value)` in place of each array field."""
         update: dict[str, Any] = {}
         for name, value in self:
-            if name in ARRAY_FIELDS and value is not None:
+            is_keyword = name == "coil_maps" and isinstance(value, str) and value == "estimate"
+            if name in ARRAY_FIELDS and value is not None and not is_keyword:
                 update[name] = change(name, value)
             elif name == "steps":
                 update[name] = tuple(step.map_arrays(change) for step in value)
         return self.model_copy(update=update)
 
 
-ARRAY_FIELDS = frozenset({"mask", "kernel", "matrix"})
+ARRAY_FIELDS = frozenset({"mask", "kernel", "matrix", "coil_maps", "angles", "flats", "darks"})
 
 
 class Identity(Spec):
@@ -79,11 +85,23 @@ class Filtering(Spec):
     """Its origin is at index n // 2, and it is divided by its sum."""
     sigma: Widths | None = None
     """A Gaussian's standard deviation in pixels of the signal: one number, or one for each spatial axis."""
+    kernel_center: Literal["peak", "centroid"] | Annotated[tuple[int, ...], _PER_AXIS] | None = None
+    """The kernel's origin, if it is not at n // 2: found from the kernel, or an index for each of its axes."""
+    kernel_background: float | Literal["estimate"] = 0.0
+    """A pedestal under a measured kernel. It is subtracted, and what is only noise is dropped."""
+    kernel_pixel_size: Lengths | None = None
+    """The kernel's sample spacing, in the units of `pixel_size`: one number, or one for each axis."""
+    pixel_size: Lengths | None = None
+    """The signal's sample spacing. The kernel is resampled to it."""
 
     @model_validator(mode="after")
-    def _not_both(self) -> Self:
+    def _one_kernel(self) -> Self:
         if self.kernel is not None and self.sigma is not None:
             raise ValueError("give kernel or sigma, not both")
+        if (self.kernel_pixel_size is None) != (self.pixel_size is None):
+            raise ValueError("give both kernel_pixel_size and pixel_size, or neither")
+        if self.kernel is None and (self.kernel_center or self.kernel_background or self.pixel_size):
+            raise ValueError("kernel_center, kernel_background and the pixel sizes need a kernel")
         return self
 
 
@@ -120,14 +138,43 @@ class Matrix(Spec):
 
 
 class Mri(Spec):
-    """Single-coil Cartesian k-space: the centred, orthonormal FFT of a complex image."""
+    """Cartesian k-space: the centred, orthonormal FFT of a complex image, as each coil sees it."""
 
     kind: Literal["mri"] = "mri"
     mask: ArrayField | None = None
     """Non-zero where sampled. Without it, every sample that is not exactly zero or NaN was."""
+    coil_maps: ArrayField | None = None
+    """Each coil's sensitivity, in the measurement's shape, or "estimate" to find them by ESPIRiT."""
+    coil_axis: int | None = None
+    """The measurement's axis of coils, if it is not the one called C. Alone, it implies "estimate"."""
+
+    @property
+    def has_coils(self) -> bool:
+        return self.coil_maps is not None or self.coil_axis is not None
 
 
-Step: TypeAlias = Annotated[Identity | Mask | Blur | Downsample | Matrix | Mri, Field(discriminator="kind")]
+class Radon(Spec):
+    """Parallel-beam tomography, with the angles on the first axis and the detector on the last."""
+
+    kind: Literal["radon"] = "radon"
+    angles: ArrayField
+    """One for each projection."""
+    angle_unit: Literal["deg", "rad"] = "deg"
+    center: float | Literal["estimate"] | None = None
+    """The detector column, counted from 0, of the axis of rotation. Without it, n // 2."""
+    flats: ArrayField | None = None
+    """Frames without the sample. With them the measurement is raw counts, and its logarithm is taken."""
+    darks: ArrayField | None = None
+    """Frames without the beam."""
+
+    @model_validator(mode="after")
+    def _darks_need_flats(self) -> Self:
+        if self.darks is not None and self.flats is None:
+            raise ValueError("darks need flats")
+        return self
+
+
+Step: TypeAlias = Annotated[Identity | Mask | Blur | Downsample | Matrix | Mri | Radon, Field(discriminator="kind")]
 
 
 class Chain(Spec):
@@ -144,7 +191,7 @@ class Chain(Spec):
 
 
 OperatorSpec: TypeAlias = Annotated[
-    Identity | Mask | Blur | Downsample | Matrix | Mri | Chain, Field(discriminator="kind")
+    Identity | Mask | Blur | Downsample | Matrix | Mri | Radon | Chain, Field(discriminator="kind")
 ]
 _ADAPTER: TypeAdapter[OperatorSpec] = TypeAdapter(OperatorSpec)
 

@@ -24,8 +24,14 @@ class Psnr(Scores):
 
 
 class NoiseLevel(Record):
+    """A sample's variance is sigma² + gain · (signal − origin), and never less than sigma²."""
+
     sigma: float
     estimated: bool
+    gain: float = 0.0
+    origin: float = 0.0
+    correlation: float = 0.0
+    """Between neighbouring samples, along the axis where it is strongest."""
 
 
 class Spectra(Record):
@@ -58,6 +64,10 @@ class Report(Record):
     method: str
     parameters: dict[str, Any]
     noise: NoiseLevel
+    calibration: dict[str, Any] = Field(default_factory=dict)
+    """What was found for the spec's "estimate" fields: `background`, `center` and `coil_calibration`."""
+    tiles: int = 1
+    """How many overlapping pieces each item was solved in."""
     axes: str
     """The axes of the result."""
     psnr: Psnr | None

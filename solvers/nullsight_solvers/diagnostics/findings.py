@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from nullsight_core.problem import Problem, stages
 from nullsight_core.schemas import Array, Finding
+from nullsight_core.schemas.report import NoiseLevel
 
 # Farther than this from any observation, in pixels, nothing is invented at the frame's edge.
 _FARTHEST_GUESS = 16
@@ -21,7 +22,7 @@ _LOWEST_SNR = 10
 def far_from_data(problem: Problem) -> Array:
     """On the signal's grid: input NaNs that reach the frame's edge and lie far from any observation."""
     geometry = problem.geometry
-    shape = (*problem.missing.shape[:2], *geometry.signal.spatial)
+    shape = (geometry.signal.items, geometry.signal.channels, *geometry.signal.spatial)
     if not geometry.is_image or not problem.missing.any():
         return np.zeros(shape, bool)
     far = np.zeros_like(problem.missing)
@@ -51,11 +52,33 @@ def find(problem: Problem, far: Array, coverage: dict[float, float], noise_ratio
         )
 
 
+def noise_findings(noise: NoiseLevel, outliers: int) -> Iterator[Finding]:
+    if outliers:
+        yield Finding(
+            code="outliers",
+            message=f"{outliers} samples are sharper than the instrument can draw, as hot pixels and cosmic rays "
+            "are, and were treated as not observed.",
+        )
+    if noise.gain and noise.estimated:
+        yield Finding(
+            code="signal_dependent_noise",
+            message=f"The noise grows with the signal, as if a photon counted {noise.gain:.3g} units, so bright "
+            "areas were smoothed more than dark ones. If you have calibrated the camera, give its sigma and gain.",
+        )
+    if noise.correlation:
+        yield Finding(
+            code="correlated_noise",
+            message=f"Neighbouring samples' noise has a correlation of {noise.correlation:.2f}, so grain of that size "
+            "was removed. If that grain is the signal, give the noise's sigma.",
+        )
+
+
 def _missing(problem: Problem, far: Array) -> Iterator[Finding]:
     if count := int((problem.missing & problem.geometry.sampled).sum()):
+        cause = ", or no brighter than the darks" if problem.is_absorption else ""
         yield Finding(
             code="non_finite_samples",
-            message=f"{count} samples are NaN or infinite, and were treated as not observed.",
+            message=f"{count} samples are NaN or infinite{cause}, and were treated as not observed.",
         )
     if far.any():
         yield Finding(

@@ -58,7 +58,7 @@ def sparse_path(task: Task) -> Path:
     data = task.data
     probe = task.random().signs(*data.operator.signal_shape)
     passed = min(float(data.operator.forward(probe).square().sum()) / probe.numel(), 1)
-    together = len(data.y) ** 0.5  # the norm spans the channels
+    together = len(probe) ** 0.5  # the norm spans the channels
     usual = max(0.8 * data.sigma * passed**0.75 * together, 1e-12)
     # Without noise, a large first weight still fills holes sooner.
     return Path(max(3 * data.sigma, 0.02) * together, usual, 2, *_STEPS[task.effort])

@@ -36,6 +36,8 @@ class Operator(ABC):
 
     is_tight = False
     """Whether AAᵀ is a projection, which gives everything a closed form."""
+    row_spectrum: Tensor | None = None
+    """Roughly that of AAᵀ along the measurement's last axis, where it is so uneven that solvers must undo it."""
 
     def __init__(self, signal_shape: Shape, measured_shape: Shape, device: torch.device) -> None:
         self.signal_shape = signal_shape

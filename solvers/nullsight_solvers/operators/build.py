@@ -12,16 +12,18 @@ from nullsight_core.schemas import Array
 from nullsight_solvers.grids import Region, Shape
 from nullsight_solvers.operators.base import Operator
 from nullsight_solvers.operators.chain import chain
+from nullsight_solvers.operators.coils import Coils
 from nullsight_solvers.operators.convolution import Convolution
 from nullsight_solvers.operators.dense import Dense
 from nullsight_solvers.operators.fourier import Fourier
+from nullsight_solvers.operators.radon import Radon
 from nullsight_solvers.operators.sampling import Padding, Sampling, Window
 
 
 def build_operator(geometry: Geometry, observed: Tensor) -> tuple[Operator, Region]:
     """The operator, and the frame's place in its signal, which an unknown boundary makes larger.
 
-    `observed` is a mask of ones and zeros in the shape of one item's measurement.
+    `observed` is a mask of ones and zeros in the shape of one item's measurement. The geometry is calibrated.
     """
     shape, device = tuple(observed.shape), observed.device
     frame = geometry.scene[1]
@@ -41,6 +43,13 @@ def build_operator(geometry: Geometry, observed: Tensor) -> tuple[Operator, Regi
                 steps.insert(0, Fourier(shape, device))
             case stages.Dense():
                 steps.insert(0, Dense((shape[0], *spatial), as_tensor(stage.matrix, device)))
+            case stages.Coils():
+                assert stage.maps is not None
+                steps.insert(0, Coils(as_tensor(stage.maps, device, np.complex64)))
+            case stages.Rays():
+                center = spatial[1] // 2 if stage.center is None else float(stage.center)
+                angles = as_tensor(stage.angles, device, np.float64)
+                steps.insert(0, Radon((shape[0], *spatial), angles, center, stage.gain))
         shape = steps[0].signal_shape
     if not steps:
         return Sampling(observed), frame

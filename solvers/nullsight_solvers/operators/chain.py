@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from nullsight_solvers.operators.base import Operator
-from nullsight_solvers.operators.sampling import Sampling
+from nullsight_solvers.operators.sampling import Sampling, Weighting
 
 
 class Chain(Operator):
@@ -13,6 +13,7 @@ class Chain(Operator):
         # After a mask, another transform would mix its holes into every sample.
         masks_early = any(isinstance(step, Sampling) for step in steps[:-1])
         self.is_tight = all(step.is_tight for step in steps) and not masks_early
+        self.row_spectrum = next((step.row_spectrum for step in steps if step.row_spectrum is not None), None)
 
     def forward(self, x: Tensor) -> Tensor:
         for step in self.steps:
@@ -23,6 +24,12 @@ class Chain(Operator):
         for step in reversed(self.steps):
             y = step.adjoint(y)
         return y
+
+    def prox(self, v: Tensor, y: Tensor, stiffness: float, start: Tensor | None = None, steps: int = 50) -> Tensor:
+        *head, last = self.steps
+        if isinstance(last, Weighting) and chain(*head).is_tight:  # AAᵀ is diagonal
+            return v + self.adjoint((y - self.forward(v)) / (last.weights.square() + stiffness))
+        return super().prox(v, y, stiffness, start, steps)
 
 
 def steps_of(operator: Operator) -> list[Operator]:
@@ -35,6 +42,8 @@ def chain(*operators: Operator) -> Operator:
     for step in (step for operator in operators for step in steps_of(operator)):
         if isinstance(step, Sampling) and steps and isinstance(steps[-1], Sampling):
             steps[-1] = Sampling(steps[-1].mask * step.mask)
+        elif isinstance(step, Sampling) and steps and isinstance(steps[-1], Weighting):
+            steps[-1] = Weighting(steps[-1].weights * step.mask)
         else:
             steps.append(step)
     return steps[0] if len(steps) == 1 else Chain(steps)

@@ -25,6 +25,23 @@ class Sampling(Operator):
         return y * self.mask
 
 
+class Weighting(Operator):
+    """Multiply by weights, of shape (channel, *spatial), that make uneven noise even."""
+
+    def __init__(self, weights: Tensor) -> None:
+        super().__init__(tuple(weights.shape), tuple(weights.shape), weights.device)
+        self.weights = weights
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self.weights
+
+    def adjoint(self, y: Tensor) -> Tensor:
+        return y * self.weights
+
+    def prox(self, v: Tensor, y: Tensor, stiffness: float, start: Tensor | None = None, steps: int = 0) -> Tensor:
+        return v + self.adjoint((y - self.forward(v)) / (self.weights.square() + stiffness))
+
+
 class Window(Operator):
     """Crop to a region, which may have a stride."""
 
