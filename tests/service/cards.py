@@ -1,4 +1,4 @@
-"""Model files for tests of the store, which looks at a card and never at what the weights mean."""
+"""Model files with a sound card and meaningless weights, which is all that the store looks at."""
 
 import numpy as np
 

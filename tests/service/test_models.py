@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from nullsight import Blur, Mask, Matrix, Noise, RequestError
+from nullsight import Blur, JobError, Mask, Matrix, Noise, RequestError
 
 from .cards import model_file
 
@@ -125,6 +125,13 @@ def test_a_bad_upload_leaves_nothing(service, content, name, cause):
     reply = service.http.post("/v1/models", params={"name": name}, content=content)
     assert (reply.status_code, service.stored()) == (422, before)
     assert cause in reply.json()["detail"]
+
+
+def test_weights_that_belie_their_card_fail_the_job_and_nothing_else(service, client, store_model):
+    executors = service.executors()
+    with pytest.raises(JobError, match="not those of the network") as failure:
+        client.reconstruct(FRAME, SPEC, method="moi", model=store_model("m"))
+    assert (failure.value.code, service.executors()) == ("invalid_input", executors)
 
 
 def test_operators_are_analysed_together(service, client):

@@ -36,35 +36,8 @@ def checkpoints(service, job):
     return list((service.folder / "data" / "arrays" / "scratch" / job.id).glob("checkpoint.*.safetensors"))
 
 
-def test_a_model_is_trained_stored_and_found_again_after_a_restart(service, client, tmp_path):
-    groups = masked_groups(1)
-    job = client.submit_training(groups, method="moi", options=SHORT, name="scope")
-    model = job.result()
-    assert (model.id, model.job, model.name, model.version) == (job.info.model, job.id, "scope", 1)
-    assert (model.card.steps, model.card.measurements, len(model.card.operators)) == (3, 12, 2)
-    assert client.job(job.id).info.progress.curve == model.card.curve != []
-    assert model.id in service.http.get(f"/v1/jobs/{job.id}/result").json()["detail"]
-    before = client.reconstruct(*first_of(groups), method="moi").image
-    job.delete()
-
-    service.restart()
-    with Client(service.url, service.key) as later:
-        found = later.submit(*first_of(groups), method="moi")
-        assert found.info.model == found.info.request["model"] == model.id
-        np.testing.assert_array_equal(found.result().image, before)
-        later.download_model("scope", tmp_path / "copy.safetensors")
-        from_file = later.submit(*first_of(groups), method="moi", model=tmp_path / "copy.safetensors")
-        assert later.model(from_file.info.model).name == "copy"
-        np.testing.assert_array_equal(from_file.result().image, before)
-
-        stranger = first_of(masked_groups(2))
-        with pytest.raises(RequestError, match="trained for another operator"):
-            later.submit(*stranger, method="moi", model="scope")
-        assert later.reconstruct(*stranger, method="moi", model="scope", force=True).report.method == "moi"
-
-
 def test_a_killed_training_resumes_from_its_checkpoint(service, client):
-    job = client.submit_training(masked_groups(3), seconds=4)
+    job = client.submit_training(masked_groups(3), seconds=3)
     (path,) = eventually(lambda: checkpoints(service, job))
     executor = service.executors(kind="training")[-1]
     os.kill(executor, signal.SIGSTOP)
@@ -198,3 +171,31 @@ def test_the_commands_train_and_manage_models_on_a_server(service, client, tmp_p
     assert "typed@" not in run("models list")
     assert run("models upload typed.safetensors").startswith("typed@2")
     assert "typed@2" in run("models list")
+
+
+# Last, since the restart leaves the executors cold.
+def test_a_model_is_trained_stored_and_found_again_after_a_restart(service, client, tmp_path):
+    groups = masked_groups(1)
+    job = client.submit_training(groups, method="moi", options=SHORT, name="scope")
+    model = job.result()
+    assert (model.id, model.job, model.name, model.version) == (job.info.model, job.id, "scope", 1)
+    assert (model.card.steps, model.card.measurements, len(model.card.operators)) == (3, 12, 2)
+    assert client.job(job.id).info.progress.curve == model.card.curve != []
+    assert model.id in service.http.get(f"/v1/jobs/{job.id}/result").json()["detail"]
+    before = client.reconstruct(*first_of(groups), method="moi").image
+    job.delete()
+
+    service.restart()
+    with Client(service.url, service.key) as later:
+        found = later.submit(*first_of(groups), method="moi")
+        assert found.info.model == found.info.request["model"] == model.id
+        np.testing.assert_array_equal(found.result().image, before)
+        later.download_model("scope", tmp_path / "copy.safetensors")
+        from_file = later.submit(*first_of(groups), method="moi", model=tmp_path / "copy.safetensors")
+        assert later.model(from_file.info.model).name == "copy"
+        np.testing.assert_array_equal(from_file.result().image, before)
+
+        stranger = first_of(masked_groups(2))
+        with pytest.raises(RequestError, match="trained for another operator"):
+            later.submit(*stranger, method="moi", model="scope")
+        assert later.reconstruct(*stranger, method="moi", model="scope", force=True).report.method == "moi"
