@@ -137,7 +137,7 @@ class Deployment:
         self.folder, self.redis, self._stack = folder, redis, stack
         self.environment = isolated_environment(folder) | {
             "NULLSIGHT_LEASE": "3",
-            "NULLSIGHT_CHECKPOINT_SECONDS": "0.1",
+            "NULLSIGHT_CHECKPOINT_SECONDS": "0.01",
             "NULLSIGHT_MAX_UPLOAD": str(2**23),
             "NULLSIGHT_ALIVE_FILE": str(folder / "alive"),
         }

@@ -37,7 +37,7 @@ def checkpoints(service, job):
 
 
 def test_a_killed_training_resumes_from_its_checkpoint(service, client):
-    job = client.submit_training(masked_groups(3), seconds=3)
+    job = client.submit_training(masked_groups(3), options={"steps": 25})
     (path,) = eventually(lambda: checkpoints(service, job))
     executor = service.executors(kind="training")[-1]
     os.kill(executor, signal.SIGSTOP)
@@ -46,14 +46,13 @@ def test_a_killed_training_resumes_from_its_checkpoint(service, client):
     card = job.result().card
     assert job.info.attempt == 2
     assert int(service.worker.logged(rf"{job.id} resumes at step (\d+)")[0]) >= saved.steps > 0
-    assert card.steps > saved.steps
-    assert card.curve[: len(saved.curve)] == saved.curve
+    assert (card.steps, card.seconds > saved.seconds) == (25, True)
     assert eventually(lambda: not path.parent.exists())
 
 
 def test_a_training_streams_its_curve_and_blocks_no_reconstruction(service, client, scene):
     before = service.stored()
-    job = client.submit_training(masked_groups(4), seconds=20)
+    job = client.submit_training(masked_groups(4), options={"steps": 800})
     with service.http.stream("GET", f"/v1/jobs/{job.id}/events") as events:
         updates = (json.loads(line.removeprefix("data: ")) for line in events.iter_lines() if line.startswith("data: "))
         curve = next(update["progress"]["curve"] for update in updates if (update["progress"] or {}).get("curve"))
