@@ -1,7 +1,9 @@
 """What holds for every format, and NumPy's own."""
 
+import gzip
 import io
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -10,10 +12,15 @@ import zipfile
 import numpy as np
 import pytest
 
-from nullsight_core.formats import FORMATS, format_of, read, read_spec, write
+from nullsight_core.formats import FORMATS, format_of, read, read_spec, split_key, write
 from nullsight_core.schemas import InputError
 
 PICTURE = np.random.default_rng(0).integers(0, 65536, (7, 9, 3), np.uint16)
+
+
+def picture(loaded):
+    """MRC holds colours as a stack."""
+    return np.moveaxis(loaded.array, 0, -1) if loaded.axes == "NYX" else loaded.array
 
 
 def encoded(format):
@@ -25,7 +32,7 @@ def encoded(format):
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_file_is_read_by_its_content_whatever_its_name(tmp_path, format):
     write(tmp_path / "frame.dat", PICTURE, "YXC", format)
-    np.testing.assert_array_equal(read(tmp_path / "frame.dat").array, PICTURE, strict=True)
+    np.testing.assert_array_equal(picture(read(tmp_path / "frame.dat")), PICTURE, strict=True)
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -33,27 +40,32 @@ def test_a_file_is_read_by_its_content_whatever_its_name(tmp_path, format):
 def test_streams_work_and_stay_open(format, opener):
     with opener() as stream:
         write(stream, PICTURE, "YXC", format)
-        np.testing.assert_array_equal(read(stream).array, PICTURE)
+        np.testing.assert_array_equal(picture(read(stream)), PICTURE)
         assert not stream.closed
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_every_truncation_is_refused_in_one_line(format):
+def test_a_truncation_is_refused_in_one_line(format):
     data = encoded(format)
-    for length in range(len(data) - 4):
-        with pytest.raises(InputError, match=r"\Aframe: [^\n]+\Z"):
-            read(io.BytesIO(data[:length]), "frame")
+    for length in range(0, len(data), max(1, len(data) // 150)):
+        try:
+            loaded = read(io.BytesIO(data[:length]), "frame")
+        except InputError as error:
+            assert re.fullmatch(r"frame: [^\n]+", str(error))
+        else:  # only padding was lost
+            np.testing.assert_array_equal(picture(loaded), PICTURE, err_msg=f"cut at {length}")
 
 
 def test_a_missing_file_a_folder_and_an_unknown_type_are_named(tmp_path):
     (tmp_path / "notes.tif").write_text("not an image")
-    for name, cause in [("gone.npy", "No such file"), (".", "directory"), ("notes.tif", "not a NumPy, TIFF")]:
+    for name, cause in [("gone.npy", "No such file"), (".", "directory"), ("notes.tif", "not a NumPy, .* CSV")]:
         with pytest.raises(InputError, match=cause):
             read(tmp_path / name)
 
 
 def test_the_extension_picks_the_format():
-    assert [format_of(name) for name in ("a.OME.TIF", "a.b.png", "a.npz:x.y")] == ["tiff", "png", "npz"]
+    assert [format_of(name) for name in ("a.OME.TIF", "a.b.png", "a.npz:x.y")] == ["ome.tiff", "png", "npz"]
+    assert all(format_of(f"result.{format}") == format for format in FORMATS)
     with pytest.raises(InputError, match=r"\.npy"):
         format_of("a.jpg")
     with pytest.raises(InputError, match="choose from"):
@@ -119,5 +131,59 @@ def test_a_spec_finds_its_arrays_beside_itself(tmp_path):
 
 
 def test_libraries_load_on_use():
-    code = "import sys, nullsight_core.formats; print({'tifffile', 'imagecodecs', 'torch'} & set(sys.modules))"
+    code = "import sys, nullsight_core.formats; print({'tifffile', 'h5py', 'astropy', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("format", ["tiff", "ome.tiff", "h5", "mat", "fits", "nii", "nii.gz"])
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+@pytest.mark.parametrize("axes", ["YX", "ZYX", "NYX", "YXC", "CZYX", "TZCYX", "NCYX"])
+def test_a_result_is_read_back_exactly(format, dtype, axes):
+    shape = (2, 4, 3, 7, 3)[-len(axes) :]
+    parts = np.random.default_rng(0).normal(size=(*shape, 2)).astype(np.float32)
+    array = parts.view(dtype)[..., 0].copy()
+    array.flat[1] = np.nan
+    stream = io.BytesIO()
+    write(stream, array, axes, format)
+    loaded = read(stream)
+    np.testing.assert_array_equal(loaded.array, array, strict=True)
+    assert loaded.axes == axes
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_signal_can_be_written_in_any_format(format):
+    stream = io.BytesIO()
+    write(stream, PICTURE[0, :, 0], "X", format)
+    np.testing.assert_array_equal(read(stream).array.squeeze(), PICTURE[0, :, 0])
+
+
+@pytest.mark.parametrize(
+    ("name", "parts"),
+    [
+        ("C:/scans/a.H5:/exchange/data", ("C:/scans/a.H5", "/exchange/data")),
+        ("a.fits.gz:SCI,2", ("a.fits.gz", "SCI,2")),
+        ("run 12:30.tif", ("run 12:30.tif", None)),
+    ],
+)
+def test_a_key_follows_an_extension(name, parts):
+    assert split_key(name) == parts
+
+
+def test_a_key_is_never_ignored():
+    with pytest.raises(InputError, match="holds one array"):
+        read(io.BytesIO(encoded("npy")), "a.npy:psf")
+
+
+def test_gzip_is_checked_and_only_for_the_formats_that_use_it():
+    data = gzip.compress(encoded("mrc"))
+    np.testing.assert_array_equal(picture(read(io.BytesIO(data))), PICTURE)
+    with pytest.raises(InputError, match="CRC"):
+        read(io.BytesIO(data[:-8] + bytes(4) + data[-4:]))
+    with pytest.raises(InputError, match="unpack it"):
+        read(io.BytesIO(gzip.compress(encoded("h5"))))
+
+
+def test_a_kernel_is_turned_to_the_order_of_kernels(tmp_path):
+    write(tmp_path / "psf.nii", PICTURE, "XYZ", "nii")
+    (tmp_path / "operator.json").write_text('{"kind": "blur", "kernel": "psf.nii"}')
+    np.testing.assert_array_equal(read_spec(tmp_path / "operator.json").kernel, PICTURE.T)

@@ -110,8 +110,9 @@ def test_a_thumbnail_is_skipped_but_a_second_image_is_refused(tmp_path):
     tifffile.imwrite(path, counts(5, 5), append=True, subfiletype=1)
     assert read(path).array.shape == (20, 30)
     tifffile.imwrite(path, counts(7, 9), append=True)
-    with pytest.raises(InputError, match=r"2 separate images \(20×30, 7×9\)"):
+    with pytest.raises(InputError, match=r"0 \(20×30\), 1 \(7×9\)"):
         read(path)
+    assert read(tmp_path / "a.tif:1").array.shape == (7, 9)
 
 
 @pytest.mark.parametrize(
@@ -152,3 +153,34 @@ def test_other_files_named_by_ome_metadata_are_not_opened(tmp_path, monkeypatch)
     tifffile.imwrite("a.tif", counts(7, 9), description=description, metadata=None)
     assert tifffile.imread("a.tif").shape == (2, 7, 9)
     assert read(tmp_path / "a.tif").array.shape == (7, 9)
+
+
+IMAGEJ = {"axes": "TZYX", "unit": "nm", "spacing": 500, "finterval": 3}
+OME = {"axes": "TZYX", "PhysicalSizeZ": 500, "PhysicalSizeZUnit": "nm", "TimeIncrement": 3}
+
+
+@pytest.mark.parametrize(
+    ("options", "steps"),
+    [
+        ({"imagej": True, "resolution": (1 / 100, 1 / 200), "metadata": IMAGEJ}, [3, 0.5, 0.2, 0.1]),
+        ({"ome": True, "metadata": OME | {"PhysicalSizeY": 0.2, "PhysicalSizeX": 0.1}}, [3, 0.5, 0.2, 0.1]),
+        ({"resolution": (1e5, 5e4), "resolutionunit": "CENTIMETER"}, [0.2, 0.1]),
+        ({"resolution": (72, 72), "resolutionunit": "INCH"}, []),
+    ],
+)
+def test_voxel_sizes_are_read_in_micrometres(options, steps):
+    spacing = read(saved(counts(2, 5, 7, 9), **options)).metadata.spacing
+    assert [each.step for each in spacing if each] == pytest.approx(steps)
+
+
+def test_twelve_bits_are_kept():
+    array = counts(8, 10) * 16
+    stream = saved(array, metadata=None)
+    stream.seek(0)
+    with tifffile.TiffFile(stream) as file:
+        page = file.pages[0]
+        page.tags["BitsPerSample"].overwrite(12)
+        page.tags["StripByteCounts"].overwrite(120)
+    stream.seek(page.dataoffsets[0])
+    stream.write(bytes.fromhex("".join(f"{value:03x}" for value in array.flat)))
+    np.testing.assert_array_equal(read(stream).array, array, strict=True)

@@ -1,7 +1,8 @@
 """Files in, files out: a module for each format."""
 
 from nullsight_core.formats.base import MAX_SAMPLES, Loaded
-from nullsight_core.formats.files import FORMATS, check_writable, format_of, read, replacing, split_key, write
+from nullsight_core.formats.files import check_writable, read, replacing, write
+from nullsight_core.formats.names import FORMATS, format_of, split_key
 from nullsight_core.formats.spec import parse_spec, read_spec
 
 __all__ = [

@@ -7,6 +7,7 @@ from numpy.lib import format as npy_format
 
 from nullsight_core.formats.base import Loaded, check_header
 from nullsight_core.schemas import Array
+from nullsight_core.schemas.metadata import Metadata
 
 
 def read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
@@ -22,5 +23,5 @@ def read(stream: IO[bytes], key: str | None = None) -> Loaded:
     return Loaded(npy_format.read_array(stream, allow_pickle=False))
 
 
-def write(stream: BinaryIO, array: Array, axes: str | None) -> None:
+def write(stream: BinaryIO, array: Array, axes: str | None, metadata: Metadata) -> None:
     npy_format.write_array(stream, array, allow_pickle=False)

@@ -1,38 +1,30 @@
-"""NumPy's archive of named arrays."""
+"""Zip archives: NumPy's, of named arrays, and one that holds BART's pair of files."""
 
 from typing import BinaryIO
 from zipfile import ZipFile
 
 import numpy as np
 
-from nullsight_core.formats import npy
-from nullsight_core.formats.base import Loaded, describe
+from nullsight_core.formats import cfl, npy
+from nullsight_core.formats.base import Loaded, choose
 from nullsight_core.schemas import Array, InputError
-
-_LISTED = 20  # arrays named in a refusal
+from nullsight_core.schemas.metadata import Metadata
 
 
 def read(stream: BinaryIO, key: str | None) -> Loaded:
     with ZipFile(stream) as archive:
-        keys = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
-        if not keys:
-            raise InputError("is a zip archive with no NumPy array in it")
-        if key is None and len(keys) == 1:
-            key = keys[0]
-        if key not in keys:
-            cause = "holds several arrays" if key is None else f"has no array {key!r}"
-            raise InputError(f"{cause}; name one as FILE.npz:KEY from {_listing(archive, keys)}")
-        with archive.open(f"{key}.npy") as member:
-            return npy.read(member)
+        shapes = {}
+        for name in archive.namelist():
+            if name.endswith(".npy"):
+                with archive.open(name) as member:
+                    shapes[name.removesuffix(".npy")] = npy.read_header(member)[0]
+        if shapes:
+            with archive.open(f"{choose(shapes, key)}.npy") as member:
+                return npy.read(member)
+        if any(name.endswith(cfl.PAIR) for name in archive.namelist()):
+            return cfl.read(archive)
+        raise InputError("is a zip archive with no NumPy or BART array in it")
 
 
-def _listing(archive: ZipFile, keys: list[str]) -> str:
-    entries = []
-    for key in keys[:_LISTED]:
-        with archive.open(f"{key}.npy") as member:
-            entries.append(f"{key} ({describe(npy.read_header(member)[0])})")
-    return ", ".join(entries) + (", ..." if len(keys) > _LISTED else "")
-
-
-def write(stream: BinaryIO, array: Array, axes: str | None) -> None:
+def write(stream: BinaryIO, array: Array, axes: str | None, metadata: Metadata) -> None:
     np.savez(stream, image=array)

@@ -10,6 +10,7 @@ import numpy as np
 
 from nullsight_core.formats.base import Loaded, check_header, describe
 from nullsight_core.schemas import Array, InputError
+from nullsight_core.schemas.metadata import Metadata
 
 _HEADER = struct.Struct(">16xIIxB")  # width, height and colour type, from the IHDR chunk
 _PALETTE = 3
@@ -45,7 +46,7 @@ def check(shape: Sequence[int], axes: str | None) -> str:
     return axes
 
 
-def write(stream: BinaryIO, array: Array, axes: str | None) -> None:
+def write(stream: BinaryIO, array: Array, axes: str | None, metadata: Metadata) -> None:
     axes = check(array.shape, axes)
     order = [axes.index(letter) for letter in "YXC" if letter in axes]
     shape = [array.shape[axes.index(letter)] if letter in axes else 1 for letter in "YXC"]

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from nullsight_core.formats.base import Loaded
 from nullsight_core.formats.files import read
 from nullsight_core.problem import resolve
-from nullsight_core.schemas import InputError, OperatorSpec, parse_operator
+from nullsight_core.schemas import Array, InputError, OperatorSpec, parse_operator
 
 
 def parse_spec(path: Path) -> OperatorSpec:
@@ -17,4 +18,14 @@ def parse_spec(path: Path) -> OperatorSpec:
 
 def read_spec(path: Path) -> OperatorSpec:
     """The spec with its arrays loaded from paths relative to its own folder."""
-    return resolve(parse_spec(path), lambda name: read(path.parent / name).array)
+    files: dict[int, Loaded] = {}
+
+    def load(name: str) -> Array:
+        loaded = read(path.parent / name)
+        files[id(loaded.array)] = loaded
+        return loaded.array
+
+    def orient(field: str, value: Array | str) -> Array | str:
+        return files[id(value)].as_kernel() if field == "kernel" and id(value) in files else value
+
+    return resolve(parse_spec(path), load).map_arrays(orient)

@@ -7,15 +7,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, BinaryIO
+from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
 
-from nullsight_core.formats.base import Loaded, check_header, describe
-from nullsight_core.schemas import Array, InputError
+from nullsight_core.formats.base import Loaded, check_header, choose, name_axes, spaced, spacing
+from nullsight_core.schemas import Array
+from nullsight_core.schemas.metadata import Metadata, Spacing
 
 # tifffile's samples and wavelengths are channels; its tiles and mosaic positions are separate items.
-_LETTERS = {**{letter: letter for letter in "ZYXCTN"}, "S": "C", "E": "C", "R": "N", "M": "N"}
+_LETTERS = {**{letter: letter for letter in "ZYXCTNA"}, "S": "C", "E": "C", "R": "N", "M": "N"}
 _ALPHA = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)
 _RAMP_STEP = 1 / 16  # neighbours in a display palette differ by less than this share of white, on average
 
@@ -49,32 +51,35 @@ def _refusing_damage() -> Iterator[None]:
 def read(stream: BinaryIO, key: str | None) -> Loaded:
     # OME metadata can name other files, and an upload must not make the server open them.
     with _refusing_damage(), tifffile.TiffFile(stream, name="image.tif", _multifile=False) as file:
-        series = _only_series(file)
+        series = _series(file, key)
         _check(series, file.filehandle.size)
         array, codes, page = series.asarray(), series.axes, series.keyframe
         if _is_indexed_picture(series, array):
-            return Loaded(_look_up(page.colormap, array), "YXC")
-        if _is_mistaken_for_rgba(series, array):
-            return Loaded(array)
-        return Loaded(*_name_axes(*_drop_alpha(array, codes, page.extrasamples)))
+            array, codes = _look_up(page.colormap, array), "YXS"
+        elif _is_mistaken_for_rgba(series, array):
+            codes = codes.replace("S", "Q")
+        else:
+            array, codes = _drop_alpha(array, codes, page.extrasamples)
+        return Loaded(array, name_axes(codes.upper(), _LETTERS), _metadata(file, series, codes))
 
 
-def _only_series(file: tifffile.TiffFile) -> Any:
-    """The one image in the file, thumbnails aside."""
+def _series(file: tifffile.TiffFile, key: str | None) -> Any:
+    """The image of that number, or the only one, thumbnails aside."""
     images = [series for series in file.series if not series.keyframe.is_reduced] or file.series
     if not images:
         raise ValueError("it has no pages")
-    if len(images) == 1:
-        return images[0]
     first = images[0]
-    if all(series.kind == "shaped" and series.shape == first.keyframe.shape for series in images):
+    if (
+        len(images) > 1
+        and not key
+        and all(series.kind == "shaped" and series.shape == first.keyframe.shape for series in images)
+    ):
         # Frames appended one at a time each describe themselves as a whole image.
         pages = [series.keyframe for series in images]
         if all(page.hash == first.keyframe.hash for page in pages):
             shape = (len(pages), *first.shape)
             return tifffile.TiffPageSeries(pages, shape, first.dtype, "I" + first.axes, kind="generic")
-    shapes = ", ".join(describe(series.shape) for series in images[:8])
-    raise InputError(f"holds {len(images)} separate images ({shapes}); save the one you want by itself")
+    return images[int(choose({str(index): series.shape for index, series in enumerate(images)}, key))]
 
 
 def _check(series: Any, file_size: int) -> None:
@@ -120,13 +125,39 @@ def _drop_alpha(array: Array, codes: str, extras: tuple[int, ...]) -> tuple[Arra
     return array, codes
 
 
-def _name_axes(array: Array, codes: str) -> tuple[Array, str | None]:
-    axes = "".join(_LETTERS.get(code, "") for code in codes.upper())
-    return array, axes if len(set(axes)) == array.ndim else None
+def _metadata(file: tifffile.TiffFile, series: Any, codes: str) -> Metadata:
+    if series.kind == "ome":
+        return spaced(codes, _ome_spacings(file, series))
+    page = series.keyframe
+    described = json.loads(page.shaped_description) if (page.shaped_description or "").startswith("{") else {}
+    if "nullsight" in described:
+        return Metadata.model_validate(described["nullsight"])
+    imagej = file.imagej_metadata or {}
+    # A resolution in inches is a printer's; one in centimetres is how other software gives a pixel size.
+    in_centimetres = page.resolutionunit == tifffile.RESUNIT.CENTIMETER and tuple(page.resolution) != (1, 1)
+    unit = imagej.get("unit", "cm" if in_centimetres else None)
+    x, y = (1 / pixels if pixels else None for pixels in page.resolution)
+    spacings = {
+        "X": spacing(x, unit),
+        "Y": spacing(y, imagej.get("yunit", unit)),
+        "Z": spacing(imagej.get("spacing"), imagej.get("zunit", unit)),
+        "T": spacing(imagej.get("finterval"), imagej.get("tunit", "s")),
+    }
+    return spaced(codes, spacings)
 
 
-def write(stream: BinaryIO, array: Array, axes: str | None) -> None:
-    options: dict[str, Any] = {"metadata": {"axes": axes} if axes else {}}
+def _ome_spacings(file: tifffile.TiffFile, series: Any) -> dict[str, Spacing | None]:
+    images = ElementTree.fromstring(file.ome_metadata or "").findall("{*}Image/{*}Pixels")
+    if len(images) != len(file.series):  # some are in other files, and which is this one is not known
+        return {}
+    pixels = images[file.series.index(series)]
+    fields = {letter: (f"PhysicalSize{letter}", "µm") for letter in "ZYX"} | {"T": ("TimeIncrement", "s")}
+    return {axis: spacing(pixels.get(name), pixels.get(f"{name}Unit", unit)) for axis, (name, unit) in fields.items()}
+
+
+def write(stream: BinaryIO, array: Array, axes: str | None, metadata: Metadata) -> None:
+    described: dict[str, Any] = {"axes": axes} if axes else {}
+    options: dict[str, Any] = {"metadata": described}
     if array.ndim > 1:  # or else a side of three or four would be taken for colour
         options["photometric"] = "minisblack"
     if axes and axes.endswith("YXC") and array.shape[-1] > 1:
@@ -134,4 +165,12 @@ def write(stream: BinaryIO, array: Array, axes: str | None) -> None:
     elif axes and re.fullmatch("T?Z?C?YX", axes):
         # A hyperstack opens in ImageJ with its axes, but keeps no other type, nor an axis of length one.
         options["imagej"] = array.dtype in (np.uint8, np.uint16, np.float32) and 1 not in array.shape
+    steps = {letter: each.step for letter, each in metadata.by_letter(axes or "").items()}
+    if options.get("imagej"):
+        described |= {name: steps[letter] for name, letter in (("spacing", "Z"), ("finterval", "T")) if letter in steps}
+        if steps.keys() >= set("YX"):
+            described["unit"] = "um"
+            options["resolution"] = (1 / steps["X"], 1 / steps["Y"])
+    elif metadata != Metadata():
+        described["nullsight"] = metadata.model_dump(exclude_defaults=True)
     tifffile.imwrite(tifffile.FileHandle(stream, "wb", name="image.tif"), array, **options)
