@@ -51,6 +51,7 @@ def test_named_columns_need_a_key():
     text = "frame;angle\n1;0\n2;1,5\n"
     assert parsed(text, "angle").tolist() == [0, 1.5]
     assert parsed(text, "*").tolist() == [[1, 0], [2, 1.5]]
+    assert parsed("time,angle\ns,deg\n1,0\n2,1.5\n", "angle").tolist() == [0, 1.5]
     assert parsed("file,angle\na.tif,0\nb.tif,1.5\n", "angle").tolist() == [0, 1.5]
     with pytest.raises(InputError, match=r"\* \(2×2\), frame \(2\), angle \(2\)"):
         parsed(text)
@@ -63,6 +64,10 @@ def test_named_columns_need_a_key():
         ("999\n1,234\n", "line 2: .* thousands separator"),
         ("1.234;7\n", "line 1: .* thousands separator"),
         ("1\n\n3\n", "line 2: is empty"),
+        ("angle\n\n3\n", "line 2: is empty"),
+        ("angle\nn/a\n3\n", "line 2: 'n/a'"),
+        ("angle\nabout 0\n3\n", "line 2: 'about'"),
+        ("angle\n", "no row of numbers"),
         ("1,2,3\n4,,6\n", "line 2: has an empty cell"),
         ("1,2,3\n4,5\n", "line 2: has 2 of 3 values"),
         ("1O\n20\n", "line 1: '1O' is not a plain number"),

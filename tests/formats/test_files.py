@@ -187,3 +187,11 @@ def test_a_kernel_is_turned_to_the_order_of_kernels(tmp_path):
     write(tmp_path / "psf.nii", PICTURE, "XYZ", "nii")
     (tmp_path / "operator.json").write_text('{"kind": "blur", "kernel": "psf.nii"}')
     np.testing.assert_array_equal(read_spec(tmp_path / "operator.json").kernel, PICTURE.T)
+
+
+@pytest.mark.parametrize("format", [format for format in FORMATS if format != "png"])
+@pytest.mark.parametrize("dtype", [bool, np.float16, np.int64])
+def test_a_type_that_a_format_lacks_is_widened(format, dtype):
+    stream = io.BytesIO()
+    write(stream, np.eye(4, 5, dtype=dtype), "YX", format)
+    np.testing.assert_array_equal(read(stream).array, np.eye(4, 5))

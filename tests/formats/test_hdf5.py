@@ -155,6 +155,14 @@ def test_a_huge_matlab_header_is_refused(tmp_path):
         read(path)
 
 
+def test_a_damaged_type_code_does_not_crash_the_process(tmp_path):
+    path = tmp_path / "a.mat"
+    io.savemat(path, {"a": STACK[0]})
+    path.write_bytes(path.read_bytes().replace(struct.pack("<2i", 7, 80), struct.pack("<2i", 212, 80)))
+    with pytest.raises(InputError, match=r"damaged.*unknown type 212"):
+        read(path)
+
+
 def test_results_open_in_the_libraries(path):
     write(path, STACK, "ZYX", "h5")
     with h5py.File(path) as file:

@@ -98,6 +98,11 @@ def name_axes(codes: Iterable[str], letters: Mapping[str, str]) -> str | None:
     return "".join(axes) if all(axes) and len(set(axes)) == len(axes) else None
 
 
+def widened(array: Array) -> Array:
+    """The same values, for a format that has neither booleans nor half precision."""
+    return array.astype({"?": "u1", "e": "f4"}.get(array.dtype.char, array.dtype), copy=False)
+
+
 def plain_axes(dimensions: int) -> str:
     """The axes that a format which must name them gives to an array that has none."""
     if dimensions > 6:

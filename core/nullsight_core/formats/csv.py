@@ -16,6 +16,7 @@ _MAX_BYTES = 2**25  # cells take many times their text's memory
 _WHOLE = "*"
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 _NUMERIC = re.compile(r"[+-]?[.,]?\d[^a-z]*(e[+-]?\d+)?|[+-]?(nan|inf(inity)?)", re.IGNORECASE)
+_VALUE = re.compile(r"[+-]?\.?\d|#|(nan|n/?a|none|null|[-?]+)(\s|$)", re.IGNORECASE)  # how a value or a gap begins
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+(e[+-]?\d+)?)?", re.IGNORECASE)
 
 
@@ -27,9 +28,9 @@ def read(stream: BinaryIO, key: str | None) -> Loaded:
     lines = {number: line for number, line in enumerate(re.split(r"\r*\n|\r", text), 1) if not _is_comment(line)}
     titles, body = _split_off_titles(lines)
     delimiter = _delimiter(titles[-1] if titles else "", body)
-    rows = {number: _cells(line, delimiter) for number, line in body.items()}
-    rows = _without_gaps(rows)
-    rows = _columns(_cells(titles[-1], delimiter) if titles else [], rows, key)
+    rows = _without_gaps({number: _cells(line, delimiter) for number, line in body.items()})
+    headers = [_cells(title, delimiter) for title in titles] or [[]]
+    rows = _columns(next((names for names in headers if key in names), headers[-1]), rows, key)  # units may follow
     array = np.array(_numbers(rows, delimiter))
     return Loaded(array.ravel() if 1 in array.shape else array)
 
@@ -43,15 +44,18 @@ def _is_blank(line: str) -> bool:
 
 
 def _split_off_titles(lines: dict[int, str]) -> tuple[list[str], dict[int, str]]:
-    """The numbers start on the first line that has one for a cell, or that begins with one."""
+    """A first value that is missing or mistyped must not pass for a title, or all that follow would shift."""
     filled = [number for number, line in lines.items() if not _is_blank(line)]
-    for number in filled:
+    for index, number in enumerate(filled):
         cells = [cell.strip(' "') for cell in re.split(r"[,;\t|]", lines[number])]
-        # pandas heads a table that has no names with ",0,1,2".
-        numbered = cells == ["", *map(str, range(len(cells) - 1))]
-        if not numbered and (any(map(_NUMERIC.fullmatch, cells)) or re.match(r"[+-]?\.?\d|nan\s|#", cells[0])):
-            titles = [lines[above] for above in filled if above < number]
-            return titles, {at: line for at, line in lines.items() if number <= at <= filled[-1]}
+        if cells == ["", *map(str, range(len(cells) - 1))]:  # pandas heads a table that has no names so
+            continue
+        follows_title = index > 0 and filled[index - 1] == number - 1
+        annotated = follows_title and len(cells) == 1 and _NUMBER.fullmatch(cells[0].rpartition(" ")[2])
+        if annotated or _VALUE.match(cells[0]) or any(map(_NUMERIC.fullmatch, cells)):
+            last_title = filled[index - 1] if index else number - 1
+            body = {at: line for at, line in lines.items() if last_title < at <= filled[-1]}
+            return [lines[above] for above in filled[:index]], body
     raise InputError("is text with no row of numbers")
 
 

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from astropy.io import fits
 
-from nullsight_core.formats.base import Borrowed, Loaded, check_header, choose
+from nullsight_core.formats.base import Borrowed, Loaded, check_header, choose, widened
 from nullsight_core.schemas import Array
 from nullsight_core.schemas.metadata import Card, Metadata
 
@@ -90,7 +90,7 @@ def write(stream: BinaryIO, array: Array, axes: str | None, metadata: Metadata) 
             fits.ImageHDU(array.imag, header, "IMAG"),
         ]
     else:
-        units = [fits.PrimaryHDU(array.astype(np.uint8) if array.dtype == bool else array, header)]
+        units = [fits.PrimaryHDU(widened(array), header)]
     # astropy goes by a real file's mode and name.
     with BytesIO() as buffer:
         fits.HDUList(units).writeto(buffer)

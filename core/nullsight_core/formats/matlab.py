@@ -1,5 +1,9 @@
 """MATLAB's v5 files (`save -v6` and `-v7`) and its v7.3, which is HDF5. Arrays are indexed as in MATLAB."""
 
+import math
+import struct
+import zlib
+from io import BytesIO
 from typing import Any, BinaryIO
 
 import h5py
@@ -16,6 +20,10 @@ _CLASSES = {
     **{name: name for bits in (8, 16, 32, 64) for name in (f"int{bits}", f"uint{bits}")},
 }
 _NOTE_LENGTH = 2**20
+_HEADER = 128  # bytes before a v5 file's first variable
+_COMPRESSED = 15
+_PLAIN_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}  # of numbers and text
+_SAMPLE_BYTES = 24  # at most: a complex double, and the indices of a sparse one
 
 
 def read(stream: BinaryIO, key: str | None) -> Loaded:
@@ -34,7 +42,8 @@ def _read_v5(stream: BinaryIO, key: str | None) -> Loaded:
     check_header(shapes[name], dtype)
     described = {note: variables.get(note, ((0,), "")) for note in (f"{name}_axes", f"{name}_metadata")}
     notes = [note for note, (shape, kind) in described.items() if kind == "char" and np.prod(shape) < _NOTE_LENGTH]
-    values = io.loadmat(stream, variable_names=[name, *notes])
+    files = dict(io.matlab.varmats_from_mat(stream))
+    values = {each: _load(files[each].getvalue(), variables[each][0])[each] for each in (name, *notes)}
     array = _filled(values[name].tocsc()) if sparse.issparse(values[name]) else values[name]
     # MATLAB stores whole numbers in the smallest type that holds them, whatever their class.
     array = array.astype(np.result_type(dtype, np.complex64) if np.iscomplexobj(array) else dtype, copy=False)
@@ -42,6 +51,23 @@ def _read_v5(stream: BinaryIO, key: str | None) -> Loaded:
     if len(axes) == 1:  # MATLAB has no vectors
         array = array.ravel()
     return Loaded(array, axes, Metadata.model_validate_json(metadata or "{}"))
+
+
+def _load(data: bytes, shape: tuple[int, ...]) -> dict[str, Any]:
+    """Load a v5 file of one variable. SciPy inflates any amount, and a damaged type code crashes its process."""
+    tag = struct.Struct("<II" if data[_HEADER - 2 : _HEADER] == b"IM" else ">II")
+    if tag.unpack_from(data, _HEADER)[0] == _COMPRESSED:
+        inflater, limit = zlib.decompressobj(), _SAMPLE_BYTES * math.prod(shape) + _NOTE_LENGTH
+        data = data[:_HEADER] + inflater.decompress(data[_HEADER + tag.size :], limit)
+        if inflater.unconsumed_tail:
+            raise ValueError("it holds more than it declares")
+    position = _HEADER + 3 * tag.size  # past the variable's own tag and its flags
+    while position + tag.size <= len(data):
+        code, length = tag.unpack_from(data, position)
+        if code & 0xFFFF not in _PLAIN_TYPES:
+            raise ValueError(f"unknown type {code & 0xFFFF}")
+        position += tag.size + (0 if code >> 16 else length + -length % 8)  # a small element lies within its tag
+    return io.loadmat(BytesIO(data))
 
 
 def _read_hdf5(stream: BinaryIO, key: str | None) -> Loaded:

@@ -42,7 +42,7 @@ READERS = (
     Reader("ND2", "nd2", rb"\xda\xce\xbe\n"),
     Reader("NIfTI", "nifti", rb".{344}n\+1\x00|.{4}n\+2\x00", gzip=True),
     Reader("MRC", "mrc", rb".{208}MAP[ \x00].*\x00", gzip=True),
-    Reader("CSV", "csv", rb"(?=[^\x00]*\Z)\D*\d", container=True),  # text with a digit in it
+    Reader("CSV", "csv", rb"(?=[^\x00]*\Z)\D*[\d\n]", container=True),  # any text with a digit or a line in it
 )
 
 # A format's name is also an extension of it.

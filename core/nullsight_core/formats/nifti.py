@@ -8,7 +8,7 @@ import nibabel
 import numpy as np
 from nibabel.arrayproxy import ArrayProxy
 
-from nullsight_core.formats.base import Loaded, check_header, plain_axes, spaced, spacing
+from nullsight_core.formats.base import Loaded, check_header, plain_axes, spaced, spacing, widened
 from nullsight_core.schemas import Array, InputError
 from nullsight_core.schemas.metadata import Metadata
 
@@ -68,7 +68,7 @@ def write(stream: BinaryIO, array: Array, axes: str | None, metadata: Metadata) 
     if metadata.affine and set(axes[:3]) - set("XYZ"):  # slices that were reconstructed as separate items
         axes = _ORDER[: array.ndim]
     stored = _spread(axes)
-    array = _arrange(array.astype(np.uint8) if array.dtype == bool else array, axes, stored)
+    array = _arrange(widened(array), axes, stored)
     kind = nibabel.Nifti2Image if max(array.shape) > _NIFTI1_SIDE else nibabel.Nifti1Image
     image: Any = kind(array, None, dtype=array.dtype)
     if metadata.affine:

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import tifffile
 
-from nullsight_core.formats.base import plain_axes
+from nullsight_core.formats.base import plain_axes, widened
 from nullsight_core.schemas import Array, InputError
 from nullsight_core.schemas.metadata import Metadata
 
@@ -34,7 +34,7 @@ def write(stream: BinaryIO, array: Array, axes: str | None, metadata: Metadata) 
     described["axes"] = others.replace("N", "R") + plane.replace("C", "S")
     tifffile.imwrite(
         tifffile.FileHandle(stream, "wb", name="image.ome.tif"),
-        array.astype(np.uint8) if array.dtype == bool else array,
+        array.astype(float) if array.dtype in (np.int64, np.uint64) else widened(array),
         ome=True,
         photometric="rgb" if plane == "YXC" else "minisblack",
         metadata=described,
