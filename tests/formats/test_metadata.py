@@ -11,7 +11,7 @@ from astropy.wcs import WCS
 
 from nullsight_core.formats import read, write
 from nullsight_core.problem.geometry import fit_to_measurement
-from nullsight_core.schemas import Blur, Downsample, Identity, Matrix, Mri
+from nullsight_core.schemas import Blur, Downsample, Identity, Matrix, Mri, Radon
 from nullsight_core.schemas.metadata import Metadata, Spacing
 
 VOLUME = np.ones((4, 10, 12), np.float32)
@@ -86,8 +86,9 @@ def test_a_transform_keeps_only_what_still_holds():
     full = VOXELS.model_copy(update={"cards": SKY})
     assert full.for_result(Mri(), "ZYX", VOLUME.shape, "ZYX", VOLUME.shape) == Metadata(unit="counts")
     assert full.for_result(Matrix(matrix=np.eye(12)), "NCX", VOLUME.shape, "NCX", VOLUME.shape) == Metadata()
-    radon = Identity().model_copy(update={"kind": "radon"})
-    slices = full.for_result(radon, "AYX", VOLUME.shape, "ZYX", (10, 12, 12))
+    radon = Radon(angles=np.arange(4))
+    signal = fit_to_measurement(radon, VOLUME.shape, "AYX").signal
+    slices = full.for_result(radon, "AYX", VOLUME.shape, signal.axes, signal.shape)
     assert slices == Metadata(spacing=tuple(Spacing(step=step) for step in (0.2, 0.1, 0.1)))
 
 
