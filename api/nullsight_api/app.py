@@ -10,10 +10,11 @@ import uvicorn
 from fastapi import Depends, FastAPI
 from pydantic.json_schema import models_json_schema
 
+from nullsight_api import console
 from nullsight_api.context import Parts, authenticate
 from nullsight_api.dispatcher import Dispatcher
 from nullsight_api.errors import PROBLEM, handle_errors
-from nullsight_api.routes import analyses, files, health, jobs, models, operators, reconstructions, trainings
+from nullsight_api.routes import analyses, files, health, jobs, models, operators, reconstructions, trainings, views
 from nullsight_core.queue import Broker
 from nullsight_core.schemas.jobs import (
     AnalysisRequest,
@@ -56,8 +57,9 @@ def create_app(settings: Settings, store: Store) -> FastAPI:
     app = Api(title="nullsight", version=version("nullsight"), lifespan=lifespan, responses=_ERRORS)
     handle_errors(app)
     app.include_router(health.router)
+    app.include_router(console.router)
     # The operators come last, since their route takes any name, even one that ends in /models.
-    for resource in (reconstructions, trainings, jobs, files, models, analyses, operators):
+    for resource in (reconstructions, trainings, jobs, views, files, models, analyses, operators):
         app.include_router(resource.router, prefix="/v1", dependencies=[Depends(authenticate)])
     return app
 
