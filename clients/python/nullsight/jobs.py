@@ -13,6 +13,7 @@ from typing import Generic, Self, TypeVar
 import numpy as np
 
 from nullsight.errors import JobError, RequestError, WaitTimeoutError
+from nullsight.notebook import progress_bar, result_html
 from nullsight.transport import Transport, route
 from nullsight_core.schemas import Array, Progress, Report
 from nullsight_core.schemas.jobs import TRAINING, Failure, JobInfo, ModelInfo, Part, Status
@@ -32,6 +33,17 @@ class Result:
         self.job_id = job_id
         self.report = transport.ask(Report, "GET", route("jobs", job_id, "report"))
         self.image = self._array("result")
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.job_id}: {self.report.method}, {self.image.shape} {self.report.axes}>"
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows. The scores are here already, so they need no server."""
+        try:
+            figure = self._transport.send("GET", route("jobs", self.job_id, "figure.png"))
+        except RequestError:
+            figure = None
+        return result_html(self.report, figure)
 
     @cached_property
     def range_part(self) -> Array:
@@ -96,12 +108,18 @@ class BaseJob(ABC, Generic[Made]):
     def wait(
         self, timeout: float | None = DEFAULT_TIMEOUT, on_progress: Callable[[Progress], None] | None = None
     ) -> Self:
-        """Return when the job has ended in any way, or raise `WaitTimeoutError` after `timeout` seconds."""
+        """Return when the job has ended in any way, or raise `WaitTimeoutError` after `timeout` seconds.
+
+        In a notebook it shows a progress bar, unless `on_progress` is given.
+        """
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        poll = PROGRESS_POLL if on_progress else LONGEST_POLL
+        bar = None if on_progress else progress_bar(self.info)
+        poll = PROGRESS_POLL if on_progress or bar else LONGEST_POLL
         shown = None
         while not self.info.ended:
             self.refresh(max(0, min(poll, deadline - time.monotonic())))
+            if bar:
+                bar(self.info)
             if on_progress and self.info.progress and self.info.progress != shown:
                 on_progress(shown := self.info.progress)
             if not self.info.ended and time.monotonic() >= deadline:
