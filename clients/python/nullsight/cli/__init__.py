@@ -2,7 +2,7 @@
 
 import click
 
-from nullsight.cli import demo, models, reconstruct, service, simulate, train
+from nullsight.cli import demo, jobs, models, reconstruct, service, simulate, train, watch
 from nullsight.cli.errors import PlainErrors
 
 
@@ -15,6 +15,8 @@ def main() -> None:
 main.add_command(reconstruct.reconstruct)
 main.add_command(train.train)
 main.add_command(train.analyze)
+main.add_command(watch.watch)
+main.add_command(jobs.jobs)
 main.add_command(models.models)
 main.add_command(simulate.simulate)
 main.add_command(demo.demo)
