@@ -23,6 +23,7 @@ from nullsight_core.schemas.jobs import (
     ReconstructionRequest,
     TrainingRequest,
 )
+from nullsight_core.schemas.methods import OPTIONS
 from nullsight_core.settings import Settings
 from nullsight_core.store import Store
 
@@ -38,11 +39,14 @@ _ERRORS: dict[int | str, dict[str, Any]] = {
 
 class Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """Add the models that routes read and write by hand."""
+        """Add the models that routes read and write by hand, and the options of each method."""
         document = super().openapi()
-        bodies = (ReconstructionRequest, TrainingRequest, OperatorRequest, AnalysisRequest, Problem)
+        bodies = (ReconstructionRequest, TrainingRequest, OperatorRequest, AnalysisRequest, Problem, *OPTIONS.values())
         _, schemas = models_json_schema([(model, "validation") for model in bodies], ref_template=_SCHEMAS)
         document["components"]["schemas"] |= schemas["$defs"]
+        schemas["$defs"]["ReconstructionRequest"]["x-options"] = {
+            method: {"$ref": _SCHEMAS.format(model=model.__name__)} for method, model in OPTIONS.items()
+        }
         return document
 
 

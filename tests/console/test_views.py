@@ -98,7 +98,7 @@ def test_the_layers_of_a_job_are_its_arrays(service, client, photo):
     result = client.reconstruct(
         photo.blurred, Blur(kernel=photo.psf), reference=photo.clean, method="tv", effort="fast"
     )
-    path = f"/v1/jobs/{result.job_id}/layers"
+    path = f"/v1/jobs/{result.job_id}"
     left = photo.blurred - ndimage.convolve(result.image, photo.psf)
     expected = {
         "measurement": photo.blurred,
@@ -109,25 +109,25 @@ def test_the_layers_of_a_job_are_its_arrays(service, client, photo):
         "reference": photo.clean,
         "error": result.image - photo.clean,
     }
-    assert service.http.get(path).json()["layers"] == list(expected)
+    assert service.http.get(f"{path}/layers").json()["layers"] == list(expected)
     for name, array in expected.items():
         np.testing.assert_allclose(
-            np.load(BytesIO(service.http.get(f"{path}/{name}/tile").content))[0], array, atol=1e-5
+            np.load(BytesIO(service.http.get(f"{path}/tile?layer={name}").content))[0], array, atol=1e-5
         )
     client.job(result.job_id).delete()
-    assert service.http.get(f"{path}/result/tile").status_code == 404
+    assert service.http.get(f"{path}/tile").status_code == 404
 
 
 def test_a_wrong_view_is_refused_with_its_cause(service, client, photo, endless):
-    assert service.http.get(f"/v1/jobs/{endless.id}/layers/result").status_code == 409
+    assert service.http.get(f"/v1/jobs/{endless.id}/plane").status_code == 409
     endless.cancel()
     result = client.reconstruct(np.stack([photo.clean] * 2), Mask(), axes="NYX", method="pseudoinverse")
     for query, status, cause in [
-        ("result?at=N2", 422, "N runs from 0 to 1"),
-        ("result?at=Y0", 422, "Y is not an axis to step along"),
-        ("result/tile?row=1", 404, "the last row and column are 0 and 0"),
-        ("error", 404, "no reference"),
+        ("plane?at=N2", 422, "N runs from 0 to 1"),
+        ("plane?at=Y0", 422, "Y is not an axis to step along"),
+        ("tile?row=1", 404, "the last row and column are 0 and 0"),
+        ("plane?layer=error", 404, "no reference"),
     ]:
-        reply = service.http.get(f"/v1/jobs/{result.job_id}/layers/{query}")
+        reply = service.http.get(f"/v1/jobs/{result.job_id}/{query}")
         assert reply.status_code == status
         assert cause in reply.json()["detail"]

@@ -13,10 +13,11 @@ from nullsight_core import formats
 from nullsight_core.schemas import InputError, Strict
 from nullsight_core.schemas.report import Record
 
-router = APIRouter(prefix="/jobs/{job_id}/layers", tags=["views"])
+router = APIRouter(prefix="/jobs/{job_id}", tags=["views"])
 
 
 class Plane(Strict):
+    layer: LayerName = "result"
     at: str = Field("", pattern=r"^([A-Z][0-9]{1,9}(,[A-Z][0-9]{1,9}){0,6})?$")
     """An index on each axis that is not in the picture, such as `Z12,C1`. Left out, it is 0, but three channels
     come together."""
@@ -40,7 +41,7 @@ class Contents(Record):
     """Those that can hold the result."""
 
 
-class LayerInfo(Record):
+class PlaneInfo(Record):
     axes: str
     shape: tuple[int, ...]
     picture_axes: str
@@ -57,7 +58,7 @@ class Npy(Response):
     media_type = "application/x-npy"
 
 
-@router.get("")
+@router.get("/layers")
 def list_layers(service: Service, project: Project, job_id: str) -> Contents:
     job = service.store.jobs.get(project, job_id)
     names, result = layer_names(service.store, job), result_of(service.store, job)
@@ -65,13 +66,11 @@ def list_layers(service: Service, project: Project, job_id: str) -> Contents:
     return Contents(layers=names, atoms=0 if result.atoms is None else len(result.atoms), formats=fitting)
 
 
-@router.get("/{name}")
-def get_layer(
-    service: Service, project: Project, job_id: str, name: LayerName, wanted: Annotated[Plane, Query()]
-) -> LayerInfo:
-    layer = layer_of(service.store, service.store.jobs.get(project, job_id), name)
+@router.get("/plane")
+def get_plane(service: Service, project: Project, job_id: str, wanted: Annotated[Plane, Query()]) -> PlaneInfo:
+    layer = layer_of(service.store, service.store.jobs.get(project, job_id), wanted.layer)
     low, high = limits(layer.plane(wanted.at), wanted.component)
-    return LayerInfo(
+    return PlaneInfo(
         axes=layer.axes,
         shape=layer.array.shape,
         picture_axes=layer.picture_axes,
@@ -82,12 +81,10 @@ def get_layer(
     )
 
 
-@router.get("/{name}/tile", response_class=Npy)
-def get_tile(
-    service: Service, project: Project, job_id: str, name: LayerName, wanted: Annotated[Tile, Query()]
-) -> Response:
+@router.get("/tile", response_class=Npy)
+def get_tile(service: Service, project: Project, job_id: str, wanted: Annotated[Tile, Query()]) -> Response:
     """A NumPy file of float32, as (channel, row, column), in the layer's own units. NaN is a hole."""
-    plane = layer_of(service.store, service.store.jobs.get(project, job_id), name).plane(wanted.at)
+    plane = layer_of(service.store, service.store.jobs.get(project, job_id), wanted.layer).plane(wanted.at)
     values, stream = tile(plane, wanted.level, wanted.row, wanted.column, wanted.component), BytesIO()
     np.save(stream, np.ascontiguousarray(values, "<f4"), allow_pickle=False)
     return Npy(stream.getbuffer(), headers={"Cache-Control": "no-store"})
