@@ -8,6 +8,7 @@ from typing import Any
 
 import uvicorn
 from fastapi import Depends, FastAPI
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from nullsight_api import console
@@ -41,7 +42,8 @@ class Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
         """Add the models that routes read and write by hand, and the options of each method."""
         document = super().openapi()
-        bodies = (ReconstructionRequest, TrainingRequest, OperatorRequest, AnalysisRequest, Problem, *OPTIONS.values())
+        requests = (ReconstructionRequest, TrainingRequest, OperatorRequest, AnalysisRequest)
+        bodies: list[type[BaseModel]] = [*requests, Problem, *OPTIONS.values()]
         _, schemas = models_json_schema([(model, "validation") for model in bodies], ref_template=_SCHEMAS)
         document["components"]["schemas"] |= schemas["$defs"]
         schemas["$defs"]["ReconstructionRequest"]["x-options"] = {
