@@ -8,13 +8,18 @@ from torch import Tensor
 
 from nullsight_solvers.data import ROUNDING, Data
 from nullsight_solvers.fitting import factor
-from nullsight_solvers.grids import filtered
+from nullsight_solvers.grids import filtered, irfft, rfft
 from nullsight_solvers.operators import Operator
+from nullsight_solvers.operators.base import conjugate_gradients
+from nullsight_solvers.operators.chain import steps_of
 from nullsight_solvers.operators.dense import Dense
+from nullsight_solvers.operators.fourier import Fourier
 from nullsight_solvers.operators.sampling import Sampling
 
 # Of the inverse that corrects an estimate: less reaches weaker directions in one step, and lets in more noise.
 _DAMPING = 0.01
+# Enough for holes a few pixels wide. Wider ones keep most of their coarser filling.
+_FILLING_STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -45,13 +50,29 @@ class Batch:
 
     def correction(self, x: Tensor) -> Tensor:
         """About A†(y − Ax), without iterating."""
-        if isinstance(self.operator, Dense):
-            return self.operator.prox(torch.zeros_like(x), self.y - self.forward(x), _DAMPING)
-        padding, blur, _ = factor(self.operator)
-        if not blur:
-            return self.gradient(x) / self.operator.norm**2
-        step = filtered(padding.forward(self.gradient(x)) if padding else self.gradient(x), 1 / (blur.power + _DAMPING))
-        return padding.adjoint(step) if padding else step
+        operator, residual = self.operator, self.y - self.forward(x)
+        if isinstance(operator, Dense):
+            return operator.prox(torch.zeros_like(x), residual, _DAMPING)
+        if operator.row_spectrum is not None:  # filtered back-projection
+            length = (2 * len(operator.row_spectrum) - 2,)
+            ramped = irfft(rfft(residual, length) / (operator.row_spectrum + _DAMPING), length)
+            return operator.adjoint(ramped[..., : residual.shape[-1]] * self.observed)
+        slope, (padding, blur, _) = operator.adjoint(residual), factor(operator)
+        if blur:
+            step = filtered(padding.forward(slope) if padding else slope, 1 / (blur.power + _DAMPING))
+            return padding.adjoint(step) if padding else step
+        if operator.is_tight:
+            return slope
+        energy, curvature = (part.detach().flatten(1).square().sum(1) for part in (slope, self.forward(slope.detach())))
+        return slope * each(energy / (curvature + 1e-30), slope)
+
+    @property
+    def is_fourier(self) -> bool:
+        return any(isinstance(step, Fourier) for step in steps_of(self.operator))
+
+    @property
+    def is_blurred(self) -> bool:
+        return factor(self.operator)[1] is not None
 
     @cached_property
     def coverage(self) -> Tensor:
@@ -66,25 +87,40 @@ class Batch:
         padding, _, sampling = factor(self.operator)
         values, seen = (sampling.adjoint(x) if sampling else x for x in (self.y, self.observed))
         planes = seen.flatten(0, 1)
-        filled = Data(Sampling(planes), values.flatten(0, 1), planes, 0.0, True).first_guess.view_as(values)
+        filled = Data(Sampling(planes), values.flatten(0, 1), planes, 0.0, True).first_guess
+        filled = _least_curved(filled, 1 - planes).view_as(values)
         return padding.adjoint(filled) if padding else filled
 
     def normalised(self) -> tuple["Batch", Tensor, Tensor]:
         """Each item at unit scale, so that a model is blind to units; and the offset and scale of its signal."""
-        axes = tuple(range(2, self.y.ndim))
         ones = self.y.new_ones(1, *self.operator.signal_shape)
-        flat = self.forward(ones)
-        offset = (
-            self.is_image
-            * (flat * self.y).sum(axes, keepdim=True)
-            / flat.square().sum(axes, keepdim=True).clamp_min(1e-30)
-        )
-        y = self.y - offset * flat
-        count = self.observed.flatten(1).sum(1) if self.is_image or isinstance(self.operator, Dense) else ones.numel()
+        y, offset = self.y, ones.new_zeros(len(self.y), ones.shape[1], *[1] * (ones.ndim - 2))
+        if self.is_image:
+            flat, axes = self.forward(ones), tuple(range(2, y.ndim))
+            offset = (flat * y).sum(axes, keepdim=True) / flat.square().sum(axes, keepdim=True).clamp_min(1e-30)
+            y = y - offset * flat
+        count = ones.numel() if self.is_fourier else self.observed.flatten(1).sum(1)
         spread = (y.flatten(1).square().sum(1) / count).sqrt()
         scale = torch.maximum(spread, 10 * ROUNDING * offset.flatten(1).abs().amax(1)).clamp_min(1e-18)
         unit = replace(self, y=y / each(scale, y), sigma=self.sigma / scale)
-        return unit, offset.view(*offset.shape[:2], *[1] * (ones.ndim - 2)), each(scale, ones)
+        return unit, offset, each(scale, ones)
+
+
+def _least_curved(x: Tensor, holes: Tensor) -> Tensor:
+    """Towards the biharmonic filling of the holes in (channel, *spatial)."""
+
+    def laplacian(x: Tensor) -> Tensor:
+        result = torch.zeros_like(x)
+        for axis, size in enumerate(x.shape[1:], 1):
+            slope = x.diff(dim=axis)
+            result.narrow(axis, 0, size - 1).add_(slope)
+            result.narrow(axis, 1, size - 1).sub_(slope)
+        return result
+
+    def bending(x: Tensor) -> Tensor:
+        return laplacian(laplacian(x)).mul_(holes)
+
+    return x - conjugate_gradients(bending, bending(x), torch.zeros_like(x), _FILLING_STEPS)
 
 
 def each(values: Tensor, like: Tensor) -> Tensor:

@@ -67,7 +67,7 @@ def survey(parts: Sequence[Part], recipe: TrainingRecipe) -> Survey:
     for part in parts:
         problem = part.problem(options.loss == "supervised")
         geometry, shape = problem.geometry, problem.geometry.signal.spatial
-        kind = (problem.measurement.shape[1], np.iscomplexobj(problem.measurement), len(shape), geometry.is_image)
+        kind = (geometry.signal.channels, np.iscomplexobj(problem.measurement), len(shape), geometry.is_image)
         first = first or kind
         if problem.reference is not None and not np.isfinite(problem.reference).all():
             raise InputError(f"{part.name}: its reference holds NaN or infinite values")
@@ -78,7 +78,7 @@ def survey(parts: Sequence[Part], recipe: TrainingRecipe) -> Survey:
         if id(part.spec) not in known:
             known[id(part.spec)] = operator_key(part.spec)
         key = known[id(part.spec)]
-        observed = problem.observed[:, problem.observed[0].reshape(kind[0], -1).sum(1).argmin()]
+        observed = problem.observed[:, np.argmin([channel.sum() for channel in problem.observed[0]])]
         for mask in observed[:1] if (observed == observed[0]).all() else observed:
             masks.setdefault(shape, {})[key + digest(mask)] = int(mask.sum())
         view = views.setdefault((key, shape), View(replace(geometry, sampled=np.ones(1, bool)), observed[0].copy()))

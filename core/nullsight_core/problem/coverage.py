@@ -31,6 +31,11 @@ class View:
     observed: Array
     """On the measurement's spatial grid."""
 
+    @property
+    def samples(self) -> int:
+        """Of one channel of the signal, which every coil measures again."""
+        return int(self.observed.sum()) * self.geometry.measured.channels // self.geometry.signal.channels
+
 
 @dataclass(frozen=True)
 class Coverage:
@@ -67,7 +72,7 @@ def _family(kinds: tuple[type, ...], views: list[View], shape: Shape) -> Coverag
         if kinds:
             return Coverage(int(seen.sum()), True, "frequencies", np.fft.ifftshift(seen))
         return Coverage(int(seen.sum()), True, "pixels", seen)
-    bound = min(sum(int(view.observed.sum()) for view in views), prod(shape))
+    bound = min(sum(view.samples for view in views), prod(shape))
     if kinds == (Dense,) and bound <= _LARGEST_GRAM:
         return Coverage(_matrix_rank(views), True, "directions")
     if kinds[0] is not Filter:

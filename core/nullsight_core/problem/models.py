@@ -56,7 +56,7 @@ def misfit(card: ModelCard, spec: OperatorSpec, problem: Problem, recipe: Recipe
     """Why the model cannot be used, if it cannot."""
     wanted, signal = card.architecture, problem.geometry.signal
     is_complex = np.iscomplexobj(problem.measurement)
-    channels = problem.measurement.shape[1] * (1 + is_complex)
+    channels = signal.channels * (1 + is_complex)
     if card.method not in USABLE.get(recipe.method, ()):
         return f"a {card.method} model is of no use to the method {recipe.method}"
     if (wanted.channels, wanted.is_complex, wanted.dimensions) != (channels, is_complex, len(signal.spatial)):

@@ -14,7 +14,7 @@ Side = Annotated[int, Field(ge=1, le=2**28)]
 class Architecture(Strict):
     """Enough to build the network that the weights belong to."""
 
-    kind: Literal["unrolled", "residual", "denoiser", "dncnn", "filters", "patches", "atoms"]
+    kind: Literal["unrolled", "passing", "residual", "denoiser", "dncnn", "filters", "patches", "atoms"]
     channels: Side
     """A complex channel counts as two."""
     is_complex: bool

@@ -1,4 +1,4 @@
-"""What does the learning in a trained network. A body starts as zero, and hands its features to the next one."""
+"""What does the learning in a trained network. Each starts as zero."""
 
 from math import prod
 
@@ -20,7 +20,10 @@ class _Residual(nn.Module):
 
 
 class UNet(nn.Module):
-    """At a half and a quarter of the resolution, where a convolution costs a fraction."""
+    """At a half and a quarter of the resolution, where a convolution costs a fraction.
+
+    It also returns its last features, which the next U-Net of an unrolled network carries on from.
+    """
 
     def __init__(self, inputs: int, outputs: int, dimensions: int, width: int, random: Random) -> None:
         super().__init__()
@@ -42,19 +45,18 @@ class UNet(nn.Module):
 class Perceptron(nn.Module):
     """Three hidden layers, for signals of one size."""
 
-    def __init__(self, inputs: int, outputs: int, shape: Shape, width: int, random: Random) -> None:
+    def __init__(self, channels: int, shape: Shape, width: int, random: Random) -> None:
         super().__init__()
-        self.shape = (outputs, *shape)
-        self.entry = Linear(inputs * prod(shape), width, random)
+        self.entry = Linear(channels * prod(shape), width, random)
         self.hidden = nn.ModuleList(Linear(width, width, random) for _ in range(2))
-        self.last = Linear(width, prod(self.shape), random)
+        self.last = Linear(width, channels * prod(shape), random)
         nn.init.zeros_(self.last.weight)
 
-    def forward(self, x: Tensor, carried: Tensor | float = 0.0) -> tuple[Tensor, Tensor]:
-        features = self.entry(x.flatten(1)).relu_() + carried
+    def forward(self, x: Tensor) -> Tensor:
+        features = self.entry(x.flatten(1)).relu_()
         for layer in self.hidden:
             features = features + layer(features).relu_()
-        return self.last(features).unflatten(1, self.shape), features
+        return self.last(features).view_as(x)
 
 
 def _shuffle(x: Tensor, shape: Shape) -> Tensor:

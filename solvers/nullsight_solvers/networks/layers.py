@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from nullsight_solvers.grids import CONVOLUTIONS, fast_layout
+from nullsight_solvers.grids import CONVOLUTIONS, fast_layout, mirror, total
 from nullsight_solvers.randomness import Random
 
 
@@ -42,3 +42,11 @@ class Linear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return functional.linear(x, self.weight, self.bias)
+
+
+def box_mean(x: Tensor, side: int) -> Tensor:
+    """The mean over a box about each pixel of (item, channel, *spatial), with reflected edges."""
+    x = mirror(x, [(side // 2, side // 2)] * (x.ndim - 2))
+    for axis in range(2, x.ndim):
+        x = total(x.narrow(axis, tap, x.shape[axis] - side + 1) for tap in range(side)) / side
+    return x

@@ -13,12 +13,13 @@ from nullsight_core.schemas.models import Architecture
 from nullsight_solvers.grids import fast_layout
 from nullsight_solvers.networks.denoising import Denoiser, DnCnn
 from nullsight_solvers.networks.dictionaries import Dictionary, Filters, Patches
-from nullsight_solvers.networks.reconstructors import Residual, Unrolled
+from nullsight_solvers.networks.reconstructors import MessagePassing, Residual, Unrolled
 from nullsight_solvers.randomness import Random
 from nullsight_solvers.task import Task
 
 NETWORKS: dict[str, Callable[[Architecture, Random], nn.Module]] = {
     "unrolled": Unrolled,
+    "passing": MessagePassing,
     "residual": Residual,
     "denoiser": Denoiser,
     "dncnn": DnCnn,

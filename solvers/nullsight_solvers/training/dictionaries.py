@@ -19,8 +19,6 @@ _RATE = 0.03
 _LARGEST_WHOLE = 256
 # λ at unit scale, for whole signals, patches and convolutions.
 _WEIGHTS = {"atoms": 0.4, "patches": 0.3, "filters": 0.3}
-# λ starts so many times larger: with few atoms in each code, each finds a true one and none settles on a blend.
-_FIRST_WEIGHT = 2.5
 
 
 class Sparse(Learner):
@@ -28,10 +26,10 @@ class Sparse(Learner):
     options: DictionaryTraining
 
     def estimate(self, batch: Batch) -> Tensor:
-        return self.network(batch, self._weight(1))
+        return self.network(batch, self._weight)
 
     def loss(self, turn: Turn) -> Tensor:
-        sample, weight = self.draw(turn), self._weight(turn.fraction)
+        sample, weight = self.draw(turn), self._weight
         batch = sample.batch if sample.reference is None else Batch.plain(sample.reference)
         if self.options.loss == "splitting":
             return losses.splitting(partial(self.network, weight=weight), batch, turn.random)
@@ -40,8 +38,9 @@ class Sparse(Learner):
             return losses.consistency(self.network.synthesise(self.network.code(batch, weight)), batch)
         return losses.consistency(self.network(batch, weight), batch)
 
-    def _weight(self, fraction: float) -> float:
-        return self.options.weight or _WEIGHTS[self.design.kind] * _FIRST_WEIGHT ** max(1 - 1.25 * fraction, 0)
+    @property
+    def _weight(self) -> float:
+        return self.options.weight or _WEIGHTS[self.design.kind]
 
 
 class Dictionary(Sparse):
@@ -49,7 +48,9 @@ class Dictionary(Sparse):
         shelf, shape = turn.pool.shelves[0], turn.survey.shape
         is_small = shape is not None and not options.atom_size and prod(shape) <= _LARGEST_WHOLE
         if shape and ((is_small and not shelf.geometry.stages) or not shelf.geometry.is_image):
-            super().__init__(turn, options, True, kind="atoms", width=options.atoms or shelf.y.shape[1] * prod(shape))
+            super().__init__(
+                turn, options, True, kind="atoms", width=options.atoms or shelf.geometry.signal.channels * prod(shape)
+            )
         else:
             design = patch_design(shelf.geometry.signal.spatial, options.atoms, options.atom_size, options.preset)
             super().__init__(turn, options, False, **design)

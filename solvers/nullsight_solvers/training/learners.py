@@ -52,7 +52,10 @@ class Learner(nn.Module, ABC):
             design |= {"signal_shape": turn.survey.shape, "support": grid}
         self.options, self.is_paper = options, options.preset == "paper"
         self.design = Architecture(
-            channels=shelf.y.shape[1], is_complex=shelf.is_complex, dimensions=dimensions, **design
+            channels=shelf.geometry.signal.channels * (1 + shelf.is_complex),
+            is_complex=shelf.is_complex,
+            dimensions=dimensions,
+            **design,
         )
         self.network: Any = NETWORKS[self.design.kind](self.design, turn.random)
 

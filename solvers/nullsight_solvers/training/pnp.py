@@ -58,6 +58,6 @@ class Pnp(Learner):
         if self.options.loss == "splitting":
             return losses.splitting(lambda part: denoise(part.first_guess), batch, turn.random)
         y = batch.first_guess
-        if batch.is_image and not losses.is_blurred(batch):
+        if batch.is_image and not batch.is_blurred:
             y = sample.zero.lerp(y, batch.coverage)
         return batch.forward(denoise(y) - y).square().mean()

@@ -1,4 +1,4 @@
-"""One file of a collection in memory: its items at unit scale, and windows of them as batches."""
+"""One file of a collection in memory: its items at unit scale, and windows of them."""
 
 from dataclasses import dataclass, replace
 from math import prod
@@ -7,12 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nullsight_core.problem import Geometry, Part, digest, stages
+from nullsight_core.problem import Geometry, Part, calibrate, digest, stages
 from nullsight_core.schemas import Array, Noise
 from nullsight_solvers.batches import Batch
 from nullsight_solvers.grids import Shape
+from nullsight_solvers.noise_model import noise_level
 from nullsight_solvers.operators import as_tensor, build_operator
-from nullsight_solvers.prepare import noise_level, split_complex, unit_gain
+from nullsight_solvers.operators.fourier import Fourier
+from nullsight_solvers.prepare import split_complex, unit_gain
 
 # Items of a file whose noise is measured, at some milliseconds each. The others get their median.
 _MOST_MEASURED = 64
@@ -24,8 +26,8 @@ class Shelf:
     """Tensors are on the host, as (item, channel, *spatial)."""
 
     geometry: Geometry
-    family: str
-    """The same for files whose operators differ only in their holes, and which can share a batch."""
+    families: Array
+    """A name for each item's operator without its holes. Items of one name can share a batch."""
     y: Tensor
     observed: Tensor
     sigma: Tensor
@@ -33,6 +35,8 @@ class Shelf:
     """The signal that is zero in the input's units."""
     reference: Tensor | None
     is_complex: bool
+    readout: int | None
+    """An axis along which k-space is always complete, and which can so be cut like a picture's."""
     noise: float
     """The typical level, in the measurement's units."""
 
@@ -49,60 +53,65 @@ class Shelf:
             case (stages.Filter() as blur,) if blur.boundary != "full":
                 sizes = zip(measured, blur.kernel.shape, blur.factor, strict=True)
                 return tuple(min((side + reach) // factor, size) for size, reach, factor in sizes)
-        return measured
+        return tuple(min(side, size) if axis == self.readout else size for axis, size in enumerate(measured))
 
-    def geometry_of(self, window: Shape) -> Geometry:
+    def geometry_of(self, item: int, window: Shape) -> Geometry:
         """Whatever the boundary of the whole, the scene goes on outside a window."""
-        whole = self.geometry
+        whole = self.geometry.for_item(item)
         if window == whole.measured.spatial:
             return whole
-        inner = tuple(replace(stage, boundary="unknown") for stage in whole.stages if isinstance(stage, stages.Filter))
+        inner = tuple(replace(s, boundary="unknown") if isinstance(s, stages.Filter) else s for s in whole.stages)
         shapes = (*(stage.signal_shape(window) for stage in inner), window)
         measured, signal = whole.measured.with_spatial(window), whole.signal.with_spatial(shapes[0])
         return replace(whole, stages=inner, shapes=shapes, measured=measured, signal=signal)
 
     def cut(self, item: int, window: Shape, place: Array) -> tuple[Tensor, ...]:
         """y, observed, σ, zero and any reference, in a window whose place is a number in [0, 1) for each axis."""
-        whole = self.y.shape[2:]
-        starts = [int(share * (size - side + 1)) for share, size, side in zip(place, whole, window, strict=False)]
-        region = tuple(slice(start, start + side) for start, side in zip(starts, window, strict=True))
-        pieces = (self.y[item][:, *region], self.observed[item][:, *region], self.sigma[item], self.zero[item])
-        if self.reference is None:
-            return pieces
-        if window == whole:
-            return (*pieces, self.reference[item])
-        finer = (signal // size for signal, size in zip(self.reference.shape[2:], whole, strict=True))
-        region = tuple(slice(part.start * f, part.stop * f) for part, f in zip(region, finer, strict=True))
-        return (*pieces, self.reference[item][:, *region])
+        y, observed, whole = self.y[item], self.observed[item], self.y.shape[2:]
+        reference = [] if self.reference is None else [self.reference[item]]
+        if window != whole:
+            starts = [int(share * (size - side + 1)) for share, size, side in zip(place, whole, window, strict=True)]
+            region = tuple(slice(start, start + side) for start, side in zip(starts, window, strict=True))
+            observed = observed[:, *region]
+            if self.readout is None:
+                y = y[:, *region]
+            else:
+                strip = Fourier(y.shape, _HOST).adjoint(y)[:, *region]
+                y = Fourier(strip.shape, _HOST).forward(strip) * observed
+            factors = (signal // size for signal, size in zip(self.geometry.signal.spatial, whole, strict=True))
+            finer = tuple(slice(part.start * f, part.stop * f) for part, f in zip(region, factors, strict=True))
+            reference = [clean[:, *finer] for clean in reference]
+        return (y, observed, self.sigma[item], self.zero[item], *reference)
 
 
 def load(part: Part, with_reference: bool) -> Shelf:
-    problem = part.problem(with_reference)
+    problem = calibrate(part.problem(with_reference))
     is_complex = np.iscomplexobj(problem.measurement)
     geometry, gain = unit_gain(problem.geometry)
     size = float(np.abs(problem.measurement).max()) or 1.0  # squares of raw values may not fit float32
-    y = _channels(problem.measurement / size)
     observed = as_tensor(problem.observed.repeat(1 + is_complex, 1), _HOST)
-    operator, _ = build_operator(geometry, torch.ones_like(observed[0]))
-    batch, offset, scale = Batch(
-        operator, y, observed, torch.ones_like(y.flatten(1)[:, 0]), geometry.is_image
-    ).normalised()
+    operator, _ = build_operator(geometry.for_item(0), torch.ones_like(observed[0]))
+    y = _channels(problem.measurement / size)
+    batch, offset, scale = Batch(operator, y, observed, y.new_ones(len(y)), geometry.is_image).normalised()
     noise = part.spec.noise
-    sigma = batch.sigma * noise.sigma / size if isinstance(noise, Noise) else _noise_levels(geometry, batch)
+    if isinstance(noise, Noise) and not noise.gain:
+        sigma = batch.sigma * noise.sigma / size
+    else:
+        sigma = _noise_levels(geometry, batch)
     reference = None
     if problem.reference is not None:
         reference = (_channels(problem.reference.astype(problem.measurement.dtype) * (gain / size)) - offset) / scale
-    typical = float((sigma / batch.sigma).median()) * size
     return Shelf(
-        geometry,
-        _family(geometry),
-        batch.y,
-        observed.bool(),
-        sigma.clamp_max(10),
-        -offset / scale,
-        reference,
-        is_complex,
-        typical,
+        geometry=geometry,
+        families=_families(geometry, len(y)),
+        y=batch.y,
+        observed=observed.bool(),
+        sigma=sigma.clamp_max(10),
+        zero=-offset / scale,
+        reference=reference,
+        is_complex=is_complex,
+        readout=_readout(geometry, problem.observed),
+        noise=float((sigma / batch.sigma).median()) * size,
     )
 
 
@@ -114,11 +123,22 @@ def _noise_levels(geometry: Geometry, batch: Batch) -> Tensor:
     return torch.cat([measured, typical * batch.sigma[_MOST_MEASURED:]])
 
 
+def _readout(geometry: Geometry, observed: Array) -> int | None:
+    if list(map(type, geometry.stages)) != [stages.Fourier]:
+        return None
+    return next((axis for axis in range(observed.ndim - 2) if (observed == observed.take([0], axis + 2)).all()), None)
+
+
 def _channels(packed: Array) -> Tensor:
     planes = split_complex(packed.reshape(prod(packed.shape[:2]), *packed.shape[2:]))
     return as_tensor(planes, _HOST).unflatten(0, (len(packed), -1))
 
 
-def _family(geometry: Geometry) -> str:
-    fields = (value for stage in geometry.stages for value in (type(stage).__name__, *vars(stage).values()))
-    return " ".join(digest(value) if isinstance(value, np.ndarray) else str(value) for value in fields)
+def _families(geometry: Geometry, items: int) -> Array:
+    """Only estimated coil maps differ from one item of a file to the next."""
+
+    def name(own: Geometry) -> int:
+        fields = (value for stage in own.stages for value in (type(stage).__name__, *vars(stage).values()))
+        return int(digest(np.array([digest(v) if isinstance(v, np.ndarray) else str(v) for v in fields], str))[:15], 16)
+
+    return np.resize([name(geometry.for_item(item)) for item in range(items if geometry.coils else 1)], items)

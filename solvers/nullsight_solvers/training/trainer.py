@@ -33,6 +33,8 @@ _CURVE_POINTS, _FEWEST_STEPS = 40, 20
 _SECONDS_BETWEEN_REPORTS = 0.25
 # The learning rate rises for so many steps, holds, and falls to zero over the last share of the training.
 _WARM_UP, _DECAY = 30, 0.7
+# Below any gradient's norm, so that every step counts alike, whichever loss and picture it has.
+_CLIP = 1e-4
 # Pixels that validation scores: more are steadier, and cost at every point of the curve.
 _VALIDATED = 2**17
 # Validation cannot see the operators' kernel, so earlier weights win only if the last are this much worse.
@@ -62,6 +64,7 @@ class Run:
         self.curve: list[CurvePoint] = []
         self.best: dict[str, Tensor] = {}
         self._losses: list[Tensor] = []
+        self.started = monotonic()  # reading a large collection must not use up the budget
 
     @property
     def seconds(self) -> float:
@@ -80,7 +83,7 @@ class Run:
         with torch.enable_grad():
             loss = self.learner.loss(turn)
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.learner.parameters(), 1)
+        torch.nn.utils.clip_grad_norm_(self.learner.parameters(), _CLIP)
         for optimiser in self.optimisers:
             optimiser.param_groups[0]["lr"] = rate
             optimiser.step()
