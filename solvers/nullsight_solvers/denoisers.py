@@ -1,5 +1,6 @@
 """Denoisers for plug-and-play. This one needs no training: it learns from the image that it is cleaning."""
 
+from itertools import cycle
 from math import prod
 from typing import Protocol
 
@@ -9,6 +10,7 @@ from torch import Tensor
 from nullsight_core.schemas import Effort
 from nullsight_solvers.grids import Shape, lattice_shift, long_axes
 from nullsight_solvers.groups import fold, match, unfold
+from nullsight_solvers.randomness import Random
 
 # By the number of spatial axes: for one channel, and for several.
 _PATCH_SIDE = {1: (12, 12), 2: (7, 5), 3: (4, 3)}
@@ -17,6 +19,10 @@ _RADIUS = {1: 200, 2: 8, 3: 3}
 # The guide's own error grows with its contrast, so this share of a group's variance is added in every direction.
 _FLOOR = 0.01
 _CALLS_PER_SEARCH = 2
+# A wider search finds repeated structure, and under noise also false matches.
+_FAR = 2.5
+# The added noise over the denoiser's level: more explores further, and needs a longer average.
+_SHAKE = 0.4
 # Channels that share one covariance. Its cost grows as the cube.
 _JOINT_CHANNELS = 4
 # Values worked on at once: few enough to stay in a processor's cache, or to fill a GPU.
@@ -35,10 +41,10 @@ class GroupWiener:
     moved at each search so that successive estimates err differently and their average gains.
     """
 
-    def __init__(self, patch: Shape, members: int, stride: int, across: bool = False) -> None:
+    def __init__(self, patch: Shape, members: int, stride: int, reach: float, across: bool) -> None:
         """With `across`, the filter mixes a group's members (NL-Ridge) and not each member's pixels."""
         self.patch, self.members, self.stride, self.across = patch, members, stride, across
-        self.calls = 0
+        self.reach, self.calls = reach, 0
 
     def __call__(self, noisy: Tensor, level: float, guide: Tensor) -> Tensor:
         search, since = divmod(self.calls, _CALLS_PER_SEARCH)
@@ -51,7 +57,7 @@ class GroupWiener:
 
     def _search(self, guide: Tensor, search: int) -> None:
         shift = lattice_shift(search, (self.stride,) * len(self.patch))
-        radius = _RADIUS[long_axes(guide.shape[1:])]
+        radius = round(self.reach * _RADIUS[long_axes(guide.shape[1:])])
         self.groups = match(guide, self.patch, self.stride, shift, radius, self.members)
         positions = prod(size - side + 1 for size, side in zip(guide.shape[1:], self.patch, strict=True))
         members = self.groups.flatten()
@@ -70,25 +76,54 @@ class GroupWiener:
         return fold(removed, self.patch, noisy.shape[1:])
 
 
-def self_taught(shape: Shape, effort: Effort, side: int | None) -> list[GroupWiener]:
-    """The denoisers whose results are averaged, for a signal of shape (channel, *spatial)."""
-    has_channels = shape[0] > 1
-    side = side or _PATCH_SIDE[long_axes(shape[1:])][has_channels]
+class Alternating:
+    """One denoiser after another, so that the guide of each is not an echo of its own errors."""
 
-    def patch(length: int) -> Shape:
-        return tuple(min(length, (size + 1) // 2) for size in shape[1:])
+    def __init__(self, *denoisers: Denoiser) -> None:
+        self.turns = cycle(denoiser for denoiser in denoisers for _ in range(_CALLS_PER_SEARCH))
+
+    def __call__(self, noisy: Tensor, level: float, guide: Tensor) -> Tensor:
+        return next(self.turns)(noisy, level, guide)
+
+
+class Shaken:
+    """With fresh noise at each call, the loop wanders among the likely images, and its average nears their mean."""
+
+    def __init__(self, denoiser: Denoiser, random: Random) -> None:
+        self.denoiser, self.random = denoiser, random
+
+    def __call__(self, noisy: Tensor, level: float, guide: Tensor) -> Tensor:
+        noisy = noisy.add(self.random.normal(*noisy.shape), alpha=_SHAKE * level)
+        return self.denoiser(noisy, level * (1 + _SHAKE**2) ** 0.5, guide)
+
+
+def patch_side(shape: Shape) -> int:
+    """For a signal of shape (channel, *spatial)."""
+    return _PATCH_SIDE[long_axes(shape[1:])][shape[0] > 1]
+
+
+def self_taught(shape: Shape, effort: Effort, side: int, random: Random) -> dict[str, Denoiser]:
+    """The denoisers to try on a signal of shape (channel, *spatial). Each suits other pictures."""
+    has_channels = shape[0] > 1
+
+    def wiener(length: int, members: int, stride: int, reach: float = 1, across: bool = False) -> GroupWiener:
+        patch = tuple(min(length, (size + 1) // 2) for size in shape[1:])
+        return GroupWiener(patch, members, max(stride, 1), reach, across)
 
     # A larger group estimates a larger covariance, from patches that are less alike.
     members, stride = 64 if has_channels else 32, min(side, 5)
     if effort == "fast":
-        return [GroupWiener(patch(side), members * 3 // 4, side - 1 + has_channels)]
-    denoisers = [GroupWiener(patch(side), members, stride)]
-    if effort == "best":
-        denoisers += [
-            GroupWiener(patch(side + side // 3 + 1), 32, stride + 1),
-            GroupWiener(patch(side), 32, stride - 1, True),
-        ]
-    return denoisers
+        return {"groups": wiener(side, members * 3 // 4, side - 1 + has_channels)}
+    if effort == "balanced":
+        return {"groups": wiener(side, members, stride)}
+    small, large = max(side - 2, 2), side + 2
+    sizes = ((small, stride - 1), (large, stride + 1), (side, stride))
+    return {
+        "groups": wiener(side, members, stride - 1),
+        "scales": Alternating(*(wiener(length, members, step, _FAR) for length, step in sizes)),
+        "shaken": Shaken(wiener(small + has_channels, members, stride - 2), random),
+        "ridge": wiener(side, 32, stride - 1, across=True),
+    }
 
 
 def _wiener_residual(noisy: Tensor, guide: Tensor, level: float, across: bool) -> Tensor:

@@ -58,7 +58,7 @@ def dictionary(task: Task, options: CdlOptions) -> Steps:
     atoms = network_for(task) if task.model else _first_patches(task, options)
     coder = Coder(task, atoms, task.model is None, options.preset == "paper")
     if isinstance(atoms, Patches) and not task.only_masks:
-        outcome = yield from plug(task, PnpOptions(weight=options.weight), [coder])
+        outcome = yield from plug(task, PnpOptions(weight=options.weight), coder)
     else:
         usual = max((yield from portion(pilot(task), 0, 0.1)).weight * 3, 0.02) if task.data.is_image else 0.1
         path = Path(8 * usual, usual, 2, *_CODINGS[task.effort])

@@ -7,21 +7,21 @@ denoiser's model were right, λ would be σ². The paper's preset is its equatio
 a hundred times from zero.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from nullsight_core.schemas.methods import PnpOptions
 from nullsight_solvers.channels import ChannelBasis
 from nullsight_solvers.data import Data
-from nullsight_solvers.denoisers import Denoiser, self_taught
+from nullsight_solvers.denoisers import Denoiser, patch_side, self_taught
 from nullsight_solvers.fitting import RELAXATION, Fit
 from nullsight_solvers.methods.pilot import Pilot, pilot
 from nullsight_solvers.networks.stored import network_for
-from nullsight_solvers.task import Steps, Task, portion
+from nullsight_solvers.task import Outcome, Steps, Task, portion
 from nullsight_solvers.tuning import Path, tune
 
 
@@ -37,7 +37,7 @@ class _Work:
 _WORK = {
     "fast": _Work((2, 2), (4, 4), 1),
     "balanced": _Work((6, 6), (14, 44), 4),
-    "best": _Work((10, 16), (30, 100), 6),
+    "best": _Work((8, 8), (16, 130), 5),
 }
 _PAPER_STEPS = 100
 # The usual λ over σ², and over the weight of `tv`, which stands in when σ is unknown or is not the only error.
@@ -84,13 +84,10 @@ def proximal_gradient(
 
 
 class Restarts:
-    """Each weight has runs of its own, because detail that a large weight has smoothed away does not come back.
+    """Each weight has a run of its own, because detail that a large weight has smoothed away does not come back."""
 
-    A trial is the first run alone. The final estimate is the mean of them all, in step.
-    """
-
-    def __init__(self, task: Task, runs: list[Run], path: Path) -> None:
-        self.task, self.runs, self.path = task, runs, path
+    def __init__(self, task: Task, run: Run, path: Path) -> None:
+        self.task, self.run, self.path = task, run, path
         self.setting: tuple[bool, float] | None = None
 
     def step(self, data: Data, weight: float) -> Tensor:
@@ -99,41 +96,45 @@ class Restarts:
             self.setting = (is_final, weight)
             steps = self.path.final_steps if is_final else self.path.first_steps
             weight *= (data.sigma / self.task.data.sigma) ** 2  # a trial's data are noisier
-            self.running = [run(data, weight, steps) for run in self.runs[: None if is_final else 1]]
-        return torch.stack([next(run) for run in self.running]).mean(0)
+            self.running = self.run(data, weight, steps)
+        return next(self.running)
 
 
 def pnp(task: Task, options: PnpOptions) -> Steps:
     if task.model:
-        network = network_for(task)
-        return (
-            yield from plug(
-                task, options, [lambda noisy, level, guide: network(noisy[None], noisy.new_full((1,), level))[0]]
-            )
-        )
-    denoisers = self_taught(task.data.operator.signal_shape, task.effort, options.patch_size)
-    outcome = yield from plug(task, options, denoisers)
-    return outcome.noting(patch_size=max(denoisers[0].patch))
+        return (yield from plug(task, options, partial(_trained, network_for(task))))
+    shape = task.data.operator.signal_shape
+    side = options.patch_size or patch_side(shape)
+    denoisers = self_taught(shape, "balanced" if options.preset == "paper" else task.effort, side, task.random())
+    outcomes = []
+    for done, (name, denoiser) in enumerate(denoisers.items()):
+        own = replace(task, choices=task.choices.setdefault(name, {}))  # each has its own best weight
+        steps = plug(own, options, denoiser)
+        outcomes.append((yield from portion(steps, done / len(denoisers), (done + 1) / len(denoisers))))
+    return _mean(outcomes).noting(patch_size=side)
 
 
-def plug(task: Task, options: PnpOptions, denoisers: Sequence[Denoiser]) -> Steps:
-    """Tune and run the loop with each denoiser, and average the results."""
+def plug(task: Task, options: PnpOptions, denoiser: Denoiser) -> Steps:
+    """Tune the loop for a denoiser, and run it."""
     guide = yield from portion(pilot(task), 0, 0.05)
     work, unseen = _WORK[task.effort], 1 - task.validation.seen_share
     trial, final = (round(base + more * unseen) for base, more in (work.trial, work.final))
     loop = admm
     if options.preset == "paper":
-        loop, trial, final, denoisers = proximal_gradient, _PAPER_STEPS, _PAPER_STEPS, denoisers[:1]
+        loop, trial, final = proximal_gradient, _PAPER_STEPS, _PAPER_STEPS
     usual = max(_WEIGHT * task.data.sigma**2, _LEAST_WEIGHT * guide.weight)
-    path = Path(
-        usual * (_RATIO if work.stages > 1 else 1),
-        usual,
-        _RATIO,
-        trial,
-        trial,
-        final,
-        work.stages,
-        is_warm=False,
-    )
-    solver = Restarts(task, [partial(loop, task, guide, denoiser) for denoiser in denoisers], path)
+    first = usual * (_RATIO if work.stages > 1 else 1)
+    path = Path(first, usual, _RATIO, trial, trial, final, work.stages, is_warm=False)
+    solver = Restarts(task, partial(loop, task, guide, denoiser), path)
     return (yield from portion(tune(solver, task, path, options.weight), 0.05, 1))
+
+
+def _trained(network: nn.Module, noisy: Tensor, level: float, guide: Tensor) -> Tensor:
+    return network(noisy[None], noisy.new_full((1,), level))[0]
+
+
+def _mean(outcomes: list[Outcome]) -> Outcome:
+    """Different denoisers err differently. The weight reported is the first one's."""
+    validated = [outcome.validated for outcome in outcomes if outcome.validated is not None]
+    image = torch.stack([outcome.image for outcome in outcomes]).mean(0)
+    return replace(outcomes[0], image=image, validated=torch.stack(validated).mean(0))
