@@ -9,7 +9,7 @@ COPY . /source
 RUN --mount=type=cache,target=/root/.cache/pip pip install "/source[server]"
 COPY --chmod=755 docker/make-secrets.sh /usr/local/bin/make-secrets
 
-USER nullsight
+USER 1000
 ENV NULLSIGHT_DATA=/data PYTHONUNBUFFERED=1
 EXPOSE 8000
 CMD ["nullsight", "api", "--host", "0.0.0.0"]

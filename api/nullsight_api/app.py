@@ -15,6 +15,7 @@ from nullsight_api import console
 from nullsight_api.context import Parts, authenticate
 from nullsight_api.dispatcher import Dispatcher
 from nullsight_api.errors import PROBLEM, handle_errors
+from nullsight_api.monitoring import Observed, create_registry
 from nullsight_api.routes import analyses, files, health, jobs, models, operators, reconstructions, trainings, views
 from nullsight_core.queue import Broker
 from nullsight_core.schemas.jobs import (
@@ -53,15 +54,18 @@ class Api(FastAPI):
 
 
 def create_app(settings: Settings, store: Store) -> FastAPI:
+    registry = create_registry(store)
+
     @asynccontextmanager
-    async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, Parts]]:
+    async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, object]]:
         with closing(Broker(settings)) as broker:
             dispatcher = Dispatcher(store, broker)
             with dispatcher.running():
-                yield {"parts": Parts(settings, store, broker, dispatcher)}
+                yield {"parts": Parts(settings, store, broker, dispatcher), "registry": registry}
 
     app = Api(title="nullsight", version=version("nullsight"), lifespan=lifespan, responses=_ERRORS)
     handle_errors(app)
+    app.add_middleware(Observed, registry)
     app.include_router(health.router)
     app.include_router(console.router)
     # The operators come last, since their route takes any name, even one that ends in /models.
@@ -73,6 +77,10 @@ def create_app(settings: Settings, store: Store) -> FastAPI:
 def run_api(settings: Settings, store: Store, listener: socket.socket) -> None:
     """Answer on a bound socket until a signal says to stop."""
     config = uvicorn.Config(
-        create_app(settings, store), log_config=None, lifespan="on", timeout_graceful_shutdown=SHUTDOWN_GRACE
+        create_app(settings, store),
+        log_config=None,
+        access_log=False,
+        lifespan="on",
+        timeout_graceful_shutdown=SHUTDOWN_GRACE,
     )
     uvicorn.Server(config).run([listener])

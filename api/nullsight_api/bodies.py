@@ -3,7 +3,8 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from tempfile import SpooledTemporaryFile
+from typing import Any, BinaryIO, cast
 
 from fastapi import HTTPException, Request
 from pydantic import BaseModel
@@ -14,7 +15,9 @@ from starlette.types import Message
 from nullsight_core.schemas import InputError
 
 MAX_JSON = 32 * 2**20  # JSON is parsed in memory; larger arrays travel as files
+MAX_DEPTH = 200  # the parser's own limit
 MAX_PARTS = 64
+IN_MEMORY = 2**20  # a longer upload goes to a temporary file, which has no name and so cannot be left behind
 _JSON_FIELDS = frozenset({"operator", "spec", "options"})
 _ARRAY_FIELDS = frozenset({"measurement", "reference"})
 
@@ -27,12 +30,24 @@ class Body:
     side_files: list[tuple[str, UploadFile]] = field(default_factory=list)
     """The other files of a form, each with the name of its field."""
 
+    def uploads(self) -> list[UploadFile]:
+        values = (*self.fields.values(), *(upload for _, upload in self.side_files))
+        return [value for value in values if isinstance(value, UploadFile)]
+
+
+def _too_long(limit: int) -> HTTPException:
+    return HTTPException(413, f"the body is over this server's limit of {limit:,} bytes")
+
+
+def declared_size(request: Request, limit: int) -> int:
+    if (size := int(request.headers.get("content-length", 0))) > limit:
+        raise _too_long(limit)
+    return size
+
 
 def limited(request: Request, limit: int) -> Request:
     """The request, with a body that refuses to be longer than `limit` bytes."""
-    refusal = HTTPException(413, f"the body is over this server's limit of {limit:,} bytes")
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise refusal
+    declared_size(request, limit)
     received = 0
 
     async def receive() -> Message:
@@ -40,7 +55,7 @@ def limited(request: Request, limit: int) -> Request:
         message = await request.receive()
         received += len(message.get("body", b""))
         if received > limit:
-            raise refusal
+            raise _too_long(limit)
         return message
 
     return Request(request.scope, receive)
@@ -66,11 +81,17 @@ async def read_json(request: Request, limit: int) -> Body:
     return Body(_object(await limited(request, min(limit, MAX_JSON)).body(), "body"))
 
 
-def raw_body(request: Request, limit: int) -> Request:
-    """A request whose body is a file."""
+@asynccontextmanager
+async def receiving(request: Request, limit: int, name: str) -> AsyncIterator[UploadFile]:
+    """A body that is a file."""
     if is_form(request):
         raise HTTPException(415, "send the file itself as the body, as curl does with --data-binary @FILE")
-    return limited(request, limit)
+    with SpooledTemporaryFile(IN_MEMORY) as spool:
+        upload = UploadFile(cast(BinaryIO, spool), size=0, filename=name)
+        async for chunk in limited(request, limit).stream():
+            await upload.write(chunk)
+        await upload.seek(0)
+        yield upload
 
 
 def documented_json(model: type[BaseModel]) -> dict[str, Any]:
@@ -92,7 +113,7 @@ def documented(model: type[BaseModel], *file_fields: str) -> dict[str, Any]:
 
 
 def documented_raw() -> dict[str, Any]:
-    """The OpenAPI entry of a `raw_body`."""
+    """The OpenAPI entry of a body that `receiving` reads."""
     return _entry({"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}})
 
 
@@ -129,6 +150,8 @@ def _object(document: bytes, name: str) -> dict[str, Any]:
     try:
         value = from_json(document.removeprefix(b"\xef\xbb\xbf"))  # Windows editors put that mark first
     except ValueError as error:
+        if "recursion limit" in str(error):
+            raise InputError(f"{name}: is nested deeper than the limit of {MAX_DEPTH} levels") from None
         raise InputError(f"{name}: is not valid JSON ({error})") from None
     if not isinstance(value, dict):
         raise InputError(f"{name}: must be a JSON object")

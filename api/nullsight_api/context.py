@@ -1,11 +1,16 @@
 """What routes are handed: the service's parts, the caller's project, and common parameters."""
 
+import asyncio
 import re
-from dataclasses import dataclass
-from typing import Annotated
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated, ParamSpec, TypeVar
 
 from fastapi import Depends, Header, HTTPException, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import HTTPBearer
 from pydantic import Field
 
 from nullsight_api.dispatcher import Dispatcher
@@ -13,8 +18,15 @@ from nullsight_core.queue import Broker
 from nullsight_core.schemas import Strict
 from nullsight_core.settings import Settings
 from nullsight_core.store import Store
+from nullsight_core.store.keys import key_digest
+
+Arguments = ParamSpec("Arguments")
+Answer = TypeVar("Answer")
 
 LONGEST_WAIT = 3600.0
+KEY_SECONDS = 0.5  # how long a revoked key may still work, against a query in every request
+_LOOKUP_THREADS = 2  # more only fight over Python's lock, which makes the slowest answers slower
+_LARGE_CHECKS = 2  # at once; each may need several times its request's size in memory
 
 
 @dataclass(frozen=True)
@@ -23,6 +35,16 @@ class Parts:
     store: Store
     broker: Broker
     dispatcher: Dispatcher
+    lookups: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(_LOOKUP_THREADS, "lookup"))
+    large_checks: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_LARGE_CHECKS))
+    known_keys: dict[str, tuple[str, float]] = field(default_factory=dict)
+    """By a key's hash: its project, and when to ask again."""
+
+    async def look_up(
+        self, query: Callable[Arguments, Answer], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Answer:
+        """Run a short read of the database in turn, where no upload or download can hold it up."""
+        return await asyncio.get_running_loop().run_in_executor(self.lookups, partial(query, *args, **kwargs))
 
 
 # A dependency that does no I/O is async, which spares it a trip to the thread pool.
@@ -33,17 +55,31 @@ async def _parts(request: Request) -> Parts:
 Service = Annotated[Parts, Depends(_parts)]
 
 
-def authenticate(
-    service: Service,
-    credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
-) -> str:
-    if credentials is None:
-        detail = "send a key as 'Authorization: Bearer KEY'; `nullsight keys create` makes one"
-    elif project := service.store.keys.project_of(credentials.credentials):
-        return project
-    else:
-        detail = "this server does not know that key"
-    raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+class Authenticate(HTTPBearer):
+    async def __call__(self, request: Request) -> str:  # type: ignore[override]
+        """The project whose key the request carries."""
+        credentials, service = await super().__call__(request), await _parts(request)
+        if credentials is None:
+            detail = "send a key as 'Authorization: Bearer KEY'; `nullsight keys create` makes one"
+        elif project := await _project_of(service, credentials.credentials):
+            request.state.project = project  # for the log
+            return project
+        else:
+            detail = "this server does not know that key, or it was revoked"
+        raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
+authenticate = Authenticate(scheme_name="key", auto_error=False)
+
+
+async def _project_of(service: Parts, key: str) -> str | None:
+    digest, now = key_digest(key), time.monotonic()
+    known, until = service.known_keys.get(digest, (None, 0))
+    if now < until:
+        return known
+    if project := await service.look_up(service.store.keys.project_of, key):
+        service.known_keys[digest] = project, now + KEY_SECONDS
+    return project
 
 
 async def _patience(

@@ -3,6 +3,7 @@
 from pathlib import PureWindowsPath
 from typing import Any
 
+import numpy as np
 from starlette.datastructures import UploadFile
 
 from nullsight_api.bodies import Body
@@ -16,6 +17,19 @@ from nullsight_core.store import Input, NotFoundError, Store
 def _file_name(name: str | None) -> str:
     """Without its key, and without the folders of any system, since curl sends none."""
     return PureWindowsPath(formats.split_key(name or "")[0]).name
+
+
+def decode(upload: UploadFile, name: str) -> Input:
+    """`name` may end in the key of one of the file's arrays."""
+    loaded = formats.read(upload.file, name)
+    return Input.new(name, loaded.array, loaded.axes, loaded.metadata)
+
+
+def _as_kernel(item: Input) -> Input:
+    """As a spec on disk has it: a kernel's axes are Z, Y, X, whatever its file's order."""
+    if not item.info.axes or item.info.axes in "ZYX" or (kernel := item.loaded().as_kernel()) is item.array:
+        return item
+    return Input.new(item.info.name, np.ascontiguousarray(kernel))
 
 
 class Inputs:
@@ -33,6 +47,10 @@ class Inputs:
             item = self._load(field, source)
         except (InputError, NotFoundError) as error:
             raise InputError(f"{field}: {error}") from None
+        if item.stored:  # it is held even if a copy takes its place, so that the request can be sent again
+            self.by_id[item.info.id] = item
+        if field == "operator.kernel":
+            item = _as_kernel(item)
         self.by_id[item.info.id] = item
         return item.info.id
 
@@ -94,8 +112,7 @@ class Inputs:
 
     def _decode(self, upload: UploadFile, name: str) -> Input:
         self._used.append(upload)
-        loaded = formats.read(upload.file, name)
-        return Input.new(name, loaded.array, loaded.axes)
+        return decode(upload, name)
 
 
 def stored_operator(store: Store, project: str, name_or_id: str) -> OperatorSpec:

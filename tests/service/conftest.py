@@ -14,8 +14,9 @@ from .servers import Deployment, Postgres, Redis
 
 @pytest.fixture(autouse=True)
 def no_user_credentials(monkeypatch, tmp_path):
+    (tmp_path / "config").mkdir()  # Astropy warns if it is missing
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
-    for name in ("URL", "KEY", "DATABASE_URL", "BROKER_URL", "SECRETS"):
+    for name in ("URL", "KEY", "DATABASE_URL", "BROKER_URL", "STORAGE_URL", "SECRETS"):
         monkeypatch.delenv(f"NULLSIGHT_{name}", raising=False)
 
 

@@ -17,6 +17,9 @@ import psycopg
 import pytest
 
 NULLSIGHT = str(Path(sys.executable).with_name("nullsight"))
+# For tests of what the stack has no say in, or that take long.
+ONE_STACK = pytest.mark.parametrize("service", ["serve"], indirect=True, scope="session")
+REDIS_STACK = pytest.mark.parametrize("service", ["redis+postgresql"], indirect=True, scope="session")
 
 
 def eventually(condition):

@@ -35,8 +35,8 @@ def test_serve_saves_a_key_and_stops_cleanly(tmp_path):
     for pid in children:
         with pytest.raises(ProcessLookupError):
             os.kill(int(pid), 0)
-    (key,) = saved_keys().values()
-    assert key not in serve.log
+    ((url, key),) = saved_keys().items()
+    assert [line for line in serve.log.splitlines() if key in line] == [f"Sign in to the console: {url}/#key={key}"]
     assert "Traceback" not in serve.log
     assert stat.S_IMODE(credentials_path().stat().st_mode) == 0o600
     assert stat.S_IMODE((tmp_path / "data").stat().st_mode) == 0o700
@@ -88,7 +88,7 @@ def test_a_saved_key_goes_only_to_its_own_server(monkeypatch):
 
 
 def test_the_sdk_explains_what_it_cannot_send(tmp_path):
-    client = Client(f"http://127.0.0.1:{free_port()}")
+    client = Client(f"http://127.0.0.1:{free_port()}", retry_seconds=0.2)
     with pytest.raises(RequestError, match="cannot reach") as failure:
         client.submit(np.eye(8))
     assert failure.value.status is None

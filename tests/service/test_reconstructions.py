@@ -96,7 +96,7 @@ def test_a_refused_download_leaves_the_old_file(client, scene, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(RequestError, match="format: 'txt' is not one of npy"):
         result.save(tmp_path / "notes.txt")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    assert [path.read_text() for path in tmp_path.iterdir() if path.is_file()] == ["mine"]
 
 
 def test_json_with_ids_and_the_event_stream(service, client, scene):

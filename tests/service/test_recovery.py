@@ -7,7 +7,7 @@ from io import BytesIO
 import numpy as np
 import pytest
 
-from nullsight import Blur, JobError, RequestError, WaitTimeoutError
+from nullsight import Blur, Client, JobError, RequestError, WaitTimeoutError
 from nullsight_core import formats
 
 from .servers import eventually
@@ -119,7 +119,7 @@ def test_a_job_outlives_the_api(service, held, quick):
     service.api.popen.kill()
     service.api.popen.wait()
     with pytest.raises(RequestError, match="cannot reach"):
-        job.refresh()
+        Client(service.url, service.key, retry_seconds=0).job(job.id)
     os.kill(executor, signal.SIGCONT)
     service.api.start()
     service.api.logged("Listening on")

@@ -47,7 +47,7 @@ DOCUMENTS = {
     "a number for an id": ('{"measurement": 3}', "measurement: .*string"),
     "a list": ("[]", "body: must be a JSON object"),
     "nothing": ("", "body: is not valid JSON"),
-    "deep nesting": ("[" * 100_000, "body: is not valid JSON"),
+    "deep nesting": ("[" * 100_000, "body: is nested deeper than the limit"),
     "half a character": ('{"measurement": "\\ud800"}', "body: is not valid JSON"),
 }
 
@@ -91,14 +91,14 @@ def test_a_path_on_the_server_is_not_opened(service, tmp_path):
 def test_every_route_needs_a_key(service):
     paths = service.http.get("/openapi.json").json()["paths"]
     routes = [(method, re.sub(r"{.*}", "x", path)) for path in paths for method in paths[path]]
-    assert {path for _, path in routes if not path.startswith("/v1/")} == {"/healthz", "/readyz"}
+    assert {path for _, path in routes if not path.startswith("/v1/")} == {"/healthz", "/readyz", "/metrics"}
     for method, path in routes:
         for header, detail in (("", "send a key"), ("Bearer wrong", "does not know that key")):
             reply = service.http.request(method, path, headers={"Authorization": header}, content="{")
             if path.startswith("/v1/"):
                 assert_refused(reply, 401, detail)
             else:
-                assert reply.json() == {"status": "ok"}
+                assert reply.is_success
 
 
 @pytest.mark.parametrize("path", ["/v1/files", "/v1/reconstructions"])

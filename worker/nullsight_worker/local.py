@@ -9,10 +9,12 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
-from nullsight_core.settings import Settings, load_settings, start_logging
+from nullsight_core.children import start_module
+from nullsight_core.logs import start_logging
+from nullsight_core.settings import Settings, load_settings
 from nullsight_core.store import Store
 from nullsight_worker.app import run_worker
-from nullsight_worker.process import start_module
+from nullsight_worker.devices import Slot
 
 log = logging.getLogger(__name__)
 
@@ -21,10 +23,10 @@ EXIT_GRACE = 15.0
 
 
 @contextmanager
-def local_workers(settings: Settings, kinds: Sequence[str]) -> Iterator[None]:
-    """Keep a worker running for each of `kinds` during the block."""
+def local_workers(settings: Settings, slots: Sequence[Slot]) -> Iterator[None]:
+    """Keep a worker running for each of `slots` during the block."""
     done = threading.Event()
-    keepers = [threading.Thread(target=_keep_one, args=(settings, kind, done)) for kind in kinds]
+    keepers = [threading.Thread(target=_keep_one, args=(settings, slot, done)) for slot in slots]
     try:
         for keeper in keepers:
             keeper.start()
@@ -35,10 +37,10 @@ def local_workers(settings: Settings, kinds: Sequence[str]) -> Iterator[None]:
             keeper.join()
 
 
-def _keep_one(settings: Settings, kind: str, done: threading.Event) -> None:
+def _keep_one(settings: Settings, slot: Slot, done: threading.Event) -> None:
     while not done.is_set():
-        with start_module("nullsight_worker.local", settings, kind, stdin=subprocess.PIPE) as worker:
-            log.info("%s worker %d started", kind, worker.pid)
+        with start_module("nullsight_worker.local", settings, *map(str, slot), stdin=subprocess.PIPE) as worker:
+            log.info("%s worker %d started", slot.kind, worker.pid)
             while not done.wait(RESTART_SECONDS) and worker.poll() is None:
                 pass
             with suppress(subprocess.TimeoutExpired):
@@ -52,13 +54,13 @@ def _stop_when_input_ends() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _work(kind: str) -> int:
-    start_logging()
+def _work(kind: str, device: str, share: str) -> int:
     threading.Thread(target=_stop_when_input_ends, daemon=True).start()
     settings = load_settings()
+    start_logging(settings)
     with closing(Store(settings)) as store:
-        return run_worker(settings, store, kind)
+        return run_worker(settings, store, Slot(kind, device, float(share)))
 
 
 if __name__ == "__main__":
-    sys.exit(_work(sys.argv[1]))
+    sys.exit(_work(*sys.argv[1:]))

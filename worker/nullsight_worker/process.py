@@ -1,28 +1,19 @@
-"""Child processes: the supervisor's handle on its executor, and how any child is started."""
+"""The supervisor's handle on its executor."""
 
-import os
 import signal
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from multiprocessing import Pipe
-from typing import Any
 
+from nullsight_core.children import start_module
 from nullsight_core.settings import Settings
+from nullsight_worker.devices import Slot
 from nullsight_worker.protocol import Message, receive, send
 
-STOP_GRACE = 2.0  # a stuck step is killed after this long, at the price of a cold start
-
-
-def start_module(module: str, settings: Settings, *arguments: str, **options: Any) -> subprocess.Popen[bytes]:
-    """Run a module on the same data, in its own session so that Ctrl-C reaches only the parent."""
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", module, *arguments],  # -P: a user's torch.py shadows nothing
-        env=os.environ | {"NULLSIGHT_DATA": str(settings.folder())},
-        start_new_session=True,
-        **options,
-    )
+# A longer step is killed, at the price of a cold start. With a beat, it keeps a cancel under a second.
+STOP_GRACE = 0.6
+_EXIT_SECONDS = 10  # a process that hangs in a GPU's driver may never end
 
 
 class ExecutorDiedError(Exception):
@@ -32,7 +23,7 @@ class ExecutorDiedError(Exception):
 class ExecutorProcess:
     """Starts an executor, and returns when it can take a job."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, slot: Slot) -> None:
         self._pipe, theirs = Pipe()
         with theirs:
             number = theirs.fileno()
@@ -40,6 +31,8 @@ class ExecutorProcess:
                 "nullsight_worker.executor",
                 settings,
                 str(number),
+                slot.device,
+                str(slot.share),
                 pass_fds=[number],
                 stdin=subprocess.DEVNULL,
             )
@@ -51,7 +44,7 @@ class ExecutorProcess:
 
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None
+        return not self._pipe.closed and self._process.poll() is None
 
     def send(self, message: Message) -> None:
         with suppress(ConnectionError):  # the next `receive` reports the death
@@ -76,5 +69,6 @@ class ExecutorProcess:
 
     def kill(self) -> None:
         self._process.kill()
-        self._process.wait()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_SECONDS)
         self._pipe.close()

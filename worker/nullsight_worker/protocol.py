@@ -17,9 +17,13 @@ class Message(BaseModel):
     claim: Claim | None = None
     progress: Progress | None = None
     report: dict[str, Any] | None = None
+    size: int = 0
+    """Bytes in the result that `report` describes."""
     model: NewModel | None = None
     failure: Failure | None = None
     """An "ended" with no report, model or failure was stopped."""
+    outage: str | None = None
+    """Why it stopped, if the storage failed it."""
 
 
 def send(pipe: Connection, message: Message) -> None:

@@ -3,22 +3,21 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
-from fastapi.concurrency import run_in_threadpool
 
 from nullsight_api.bodies import Body, documented_json, read_json
 from nullsight_api.context import Project, Service
 from nullsight_api.inputs import Inputs
+from nullsight_api.intake import Intake, take_in
 from nullsight_core.problem import analyze
 from nullsight_core.schemas import validating
 from nullsight_core.schemas.analysis import Analysis
 from nullsight_core.schemas.jobs import AnalysisRequest
-from nullsight_core.store import Store
 
 router = APIRouter(tags=["operators"])
 
 
 @router.get("/operators/{name_or_id:path}/analysis")
-def get_analysis(
+async def get_analysis(
     service: Service,
     project: Project,
     name_or_id: str,
@@ -28,21 +27,22 @@ def get_analysis(
     shape: Annotated[str | None, Query(description="The signal's, without channels, such as `256,256`.")] = None,
     dimension: Annotated[int | None, Query(description="k, the dimension of the set of signals.")] = None,
 ) -> Analysis:
-    operators = [service.store.operators.get(project, name).spec for name in (name_or_id, *others)]
+    find = service.store.operators.get
+    operators = [(await service.look_up(find, project, name)).spec for name in (name_or_id, *others)]
     fields = {"operators": operators, "shape": shape.split(",") if shape else None, "dimension": dimension}
-    return _analyze(service.store, project, Body(fields))
+    return await take_in(analyze_request, Analysis, service, project, Body(fields))
 
 
 @router.post("/analysis", openapi_extra=documented_json(AnalysisRequest))
 async def analyze_operators(request: Request, service: Service, project: Project) -> Analysis:
     """The same, for operators that need not be stored."""
     body = await read_json(request, service.settings.max_upload)
-    return await run_in_threadpool(_analyze, service.store, project, body)
+    return await take_in(analyze_request, Analysis, service, project, body)
 
 
-def _analyze(store: Store, project: str, body: Body) -> Analysis:
+def analyze_request(intake: Intake) -> Analysis:
     with validating():
-        request = AnalysisRequest.model_validate(body.fields)
-    inputs = Inputs(store, project, body)
+        request = AnalysisRequest.model_validate(intake.body.fields)
+    inputs = Inputs(intake.store, intake.project, intake.body)
     specs = [inputs.resolved(inputs.take_operator(operator)) for operator in request.operators]
     return analyze(specs, request.shape, request.dimension)

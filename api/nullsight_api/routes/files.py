@@ -1,21 +1,25 @@
 """Arrays that are uploaded once and then named by id."""
 
-from tempfile import SpooledTemporaryFile
-from typing import Annotated, BinaryIO, cast
+import math
+from contextlib import suppress
+from typing import Annotated, Any
 
+import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from numpy.lib import format as npy_format
+from starlette.datastructures import UploadFile
 
-from nullsight_api.bodies import documented_raw, raw_body
-from nullsight_api.context import Paging, Project, Service
+from nullsight_api.bodies import Body, documented_raw, receiving
+from nullsight_api.context import IdempotencyKey, Paging, Project, Service
 from nullsight_api.downloads import ARRAY_RESPONSES, Download, download
+from nullsight_api.inputs import decode
+from nullsight_api.intake import Intake, check_room, take_in
 from nullsight_core import formats
+from nullsight_core.formats.base import check_header
 from nullsight_core.schemas.jobs import FileInfo, Page
-from nullsight_core.store import Input, Store
 
 router = APIRouter(prefix="/files", tags=["files"])
-
-IN_MEMORY = 2**20  # a longer upload goes to a temporary file
 
 
 @router.post("", status_code=201, openapi_extra=documented_raw())
@@ -23,13 +27,16 @@ async def upload_file(
     request: Request,
     service: Service,
     project: Project,
-    name: Annotated[str, Query(max_length=500, description="`file.npz:key` picks one array.")] = "upload",
+    name: Annotated[str, Query(max_length=500, description="`file.h5:/group/name` picks one array.")] = "upload",
+    idempotency_key: IdempotencyKey = None,
 ) -> FileInfo:
-    """Decode the body, which is the file itself, and store its array."""
-    with SpooledTemporaryFile(IN_MEMORY) as spool:
-        async for chunk in raw_body(request, service.settings.max_upload).stream():
-            await run_in_threadpool(spool.write, chunk)
-        return await run_in_threadpool(_add, service.store, project, cast(BinaryIO, spool), name)
+    """Decode the body, which is the file itself, and store its array. With the same key again, it is stored once."""
+    await check_room(request, service, project)
+    async with receiving(request, service.settings.max_upload, name) as upload:
+        if layout := _plain_layout(upload):
+            add = service.store.files.add_samples
+            return await run_in_threadpool(add, project, name, upload.file, *layout, idempotency_key)
+        return await take_in(add_file, FileInfo, service, project, Body({"file": upload}), idempotency_key)
 
 
 @router.get("")
@@ -46,7 +53,7 @@ def get_file(service: Service, project: Project, file_id: str) -> FileInfo:
 @router.get("/{file_id}/content", response_class=Response, responses=ARRAY_RESPONSES)
 def get_content(service: Service, project: Project, file_id: str, wanted: Annotated[Download, Query()]) -> Response:
     item = service.store.files.load(project, file_id)
-    return download(item.info.id, item.array, item.info.axes, wanted)
+    return download(item.info.id, item.loaded(), wanted)
 
 
 @router.delete("/{file_id}", status_code=204)
@@ -55,6 +62,18 @@ def delete_file(service: Service, project: Project, file_id: str) -> None:
     service.store.files.delete(project, file_id)
 
 
-def _add(store: Store, project: str, stream: BinaryIO, name: str) -> FileInfo:
-    loaded = formats.read(stream, name)
-    return store.files.add(project, Input.new(name, loaded.array, loaded.axes))
+def add_file(intake: Intake) -> FileInfo:
+    upload = intake.body.fields["file"]
+    return intake.store.files.add(intake.project, decode(upload, upload.filename), intake.idempotency_key)
+
+
+def _plain_layout(upload: UploadFile) -> tuple[tuple[int, ...], np.dtype[Any]] | None:
+    """The shape and type of a NumPy file that is already as it would be stored. The decoders judge all else."""
+    stream = upload.file
+    with suppress(Exception):
+        if npy_format.read_magic(stream) == (1, 0) and formats.split_key(upload.filename or "")[1] is None:
+            shape, is_fortran, dtype = npy_format.read_array_header_1_0(stream)
+            check_header(shape, dtype)
+            is_whole = stream.tell() + math.prod(shape) * dtype.itemsize == upload.size
+            return (shape, dtype) if is_whole and not is_fortran and dtype == dtype.newbyteorder("<") else None
+    return None

@@ -1,5 +1,6 @@
 """Jobs, and what they have made."""
 
+import math
 from io import BytesIO
 from typing import Annotated
 
@@ -37,28 +38,28 @@ class Png(Response):
     media_type = "image/png"
 
 
-def _find(service: Service, project: Project, job_id: str) -> JobInfo:
-    return service.store.jobs.get(project, job_id)
+async def _find(service: Service, project: Project, job_id: str) -> JobInfo:
+    return await service.look_up(service.store.jobs.get, project, job_id)
 
 
 Job = Annotated[JobInfo, Depends(_find)]
 
 
 @router.get("")
-def list_jobs(service: Service, project: Project, paging: Annotated[JobPaging, Query()]) -> Page[JobInfo]:
-    return service.store.jobs.page(project, paging.limit, paging.cursor, status=paging.status, kind=paging.kind)
+async def list_jobs(service: Service, project: Project, paging: Annotated[JobPaging, Query()]) -> Page[JobInfo]:
+    return await service.look_up(service.store.jobs.page, project, **paging.model_dump())
 
 
 @router.get("/{job_id}")
 async def get_job(request: Request, service: Service, project: Project, job: Job, patience: Patience) -> JobInfo:
-    return await wait_for_end(request, service.store, project, job, patience)
+    return await wait_for_end(request, service, project, job, patience)
 
 
 @router.get("/{job_id}/events", response_class=EventStream, status_code=200)
-async def follow_job(service: Service, project: Project, job: Job) -> Response:
-    """The job as a `progress` event whenever it changes, then as an `end` event."""
+async def follow_job(service: Service, project: Project, job: Job, patience: Patience) -> Response:
+    """The job as a `progress` event whenever it changes, then as an `end` event. `wait=N` stops it sooner."""
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}  # nginx would hold the events back
-    return EventStream(events(service.store, project, job), headers=headers)
+    return EventStream(events(service, project, job, patience or math.inf), headers=headers)
 
 
 @router.post("/{job_id}/cancel")
@@ -75,9 +76,8 @@ def delete_job(service: Service, project: Project, job_id: str) -> None:
 
 @router.get("/{job_id}/result", response_class=Response, responses=ARRAY_RESPONSES)
 def get_result(service: Service, job: Job, wanted: Annotated[ResultDownload, Query()]) -> Response:
-    result = service.store.jobs.result(job)
-    attribute = {"full": "image", "range": "range_part", "kernel": "kernel_part"}[wanted.part]
-    return download(f"{job.id}-{wanted.part}", getattr(result, attribute), result.report.axes, wanted)
+    """With the measurement's voxel size, unit and coordinates, as far as the format holds them."""
+    return download(f"{job.id}-{wanted.part}", service.store.jobs.part(job, wanted.part), wanted)
 
 
 @router.get("/{job_id}/atoms", response_class=Response, responses=ARRAY_RESPONSES)
@@ -86,7 +86,7 @@ def get_atoms(service: Service, job: Job, wanted: Annotated[Download, Query()]) 
     result = service.store.jobs.result(job)
     if result.atoms is None:
         raise NotFoundError(f"the method {result.report.method} learned no atoms")
-    return download(f"{job.id}-atoms", result.atoms, "NC" + "ZYX"[2 - result.atoms.ndim :], wanted)
+    return download(f"{job.id}-atoms", formats.Loaded(result.atoms, "NC" + "ZYX"[2 - result.atoms.ndim :]), wanted)
 
 
 @router.get("/{job_id}/report")

@@ -4,18 +4,17 @@ import re
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
-from nullsight_api.bodies import documented_raw, raw_body
+from nullsight_api.bodies import Body, documented_raw, receiving
 from nullsight_api.context import Paging, Project, Service
 from nullsight_api.inputs import stored_operator
+from nullsight_api.intake import Intake, check_room, take_in
 from nullsight_core.formats.models import decode_model
 from nullsight_core.problem import operator_key
 from nullsight_core.schemas import InputError, validating
 from nullsight_core.schemas.jobs import MODEL_SUFFIX, ModelInfo, ModelName, Page
 from nullsight_core.schemas.models import ModelCard
 from nullsight_core.schemas.training import TrainedMethod
-from nullsight_core.store import Store
 
 router = APIRouter(tags=["models"])
 
@@ -39,8 +38,9 @@ async def upload_model(
     name: Annotated[ModelName | None, Query(description="Left out, it is the model's method.")] = None,
 ) -> ModelInfo:
     """Store the body, a safetensors file that nullsight wrote, as the name's next version."""
-    data = await raw_body(request, min(service.settings.max_upload, MAX_MODEL)).body()
-    return await run_in_threadpool(_add, service.store, project, name, data)
+    await check_room(request, service, project)
+    async with receiving(request, min(service.settings.max_upload, MAX_MODEL), "model") as upload:
+        return await take_in(add_model, ModelInfo, service, project, Body({"file": upload, "name": name}))
 
 
 @router.get("/models")
@@ -76,10 +76,11 @@ def delete_model(service: Service, project: Project, model: str) -> None:
     service.store.models.delete(project, model)
 
 
-def _add(store: Store, project: str, name: str | None, data: bytes) -> ModelInfo:
+def add_model(intake: Intake) -> ModelInfo:
+    name, data = intake.body.fields["name"], intake.body.fields["file"].file.read()
     card = decode_model(data).card
     with validating("model"):  # a NaN is written as null, and a card that cannot be read back would spoil every list
         card = ModelCard.model_validate_json(card.model_dump_json())
     if not all(re.fullmatch(r"[0-9a-f]{32}", key) for key in card.operators):
         raise InputError("model.operators: must be the hashes that training wrote")
-    return store.models.add(project, name or card.method, card, data)
+    return intake.store.models.add(intake.project, name or card.method, card, data)

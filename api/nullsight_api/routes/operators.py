@@ -3,15 +3,14 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
-from fastapi.concurrency import run_in_threadpool
 
-from nullsight_api.bodies import Body, documented, reading
+from nullsight_api.bodies import documented, reading
 from nullsight_api.context import Paging, Project, Service
 from nullsight_api.inputs import Inputs
+from nullsight_api.intake import Intake, check_room, take_in
 from nullsight_core.problem import check_operator
 from nullsight_core.schemas import validating
 from nullsight_core.schemas.jobs import OperatorInfo, OperatorRequest, Page
-from nullsight_core.store import Store
 
 router = APIRouter(prefix="/operators", tags=["operators"])
 
@@ -19,8 +18,9 @@ router = APIRouter(prefix="/operators", tags=["operators"])
 @router.post("", status_code=201, openapi_extra=documented(OperatorRequest))
 async def add_operator(request: Request, service: Service, project: Project) -> OperatorInfo:
     """Check a spec and store it. A name is never taken from another operator."""
+    await check_room(request, service, project)
     async with reading(request, service.settings.max_upload) as body:
-        return await run_in_threadpool(_add, service.store, project, body)
+        return await take_in(store_operator, OperatorInfo, service, project, body)
 
 
 @router.get("")
@@ -38,7 +38,8 @@ def delete_operator(service: Service, project: Project, name_or_id: str) -> None
     service.store.operators.delete(project, name_or_id)
 
 
-def _add(store: Store, project: str, body: Body) -> OperatorInfo:
+def store_operator(intake: Intake) -> OperatorInfo:
+    store, project, body = intake.store, intake.project, intake.body
     fields = dict(body.fields)
     if "spec" not in fields:
         fields = {"name": fields.pop("name", None), "spec": fields}

@@ -1,12 +1,13 @@
 """Submitting a reconstruction. Whatever can be refused is refused before anything is stored."""
 
 from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
-from nullsight_api.bodies import Body, documented, reading
-from nullsight_api.context import IdempotencyKey, Parts, Patience, Project, Service
+from nullsight_api.bodies import documented, reading
+from nullsight_api.context import IdempotencyKey, Patience, Project, Service
 from nullsight_api.inputs import Inputs
+from nullsight_api.intake import Intake, check_room, take_in
 from nullsight_api.watching import SUBMITTED, answer_submission
+from nullsight_core.placement import result_metadata
 from nullsight_core.problem import Problem, build_problem, check_model, misfit, operator_key
 from nullsight_core.problem.models import USABLE
 from nullsight_core.schemas import Identity, InputError, OperatorSpec, validating
@@ -29,13 +30,15 @@ async def submit_reconstruction(
     idempotency_key: IdempotencyKey = None,
 ) -> JobInfo:
     """Queue a job. Sent again with the same `Idempotency-Key`, it answers with the same job."""
+    await check_room(request, service, project, True, idempotency_key)
     async with reading(request, service.settings.max_upload) as body:
-        job = await run_in_threadpool(_submit, service, project, body, idempotency_key)
-    return await answer_submission(request, response, service.store, project, job, patience)
+        job = await take_in(add_reconstruction, JobInfo, service, project, body, idempotency_key)
+    return await answer_submission(request, response, service, project, job, patience)
 
 
-def _submit(service: Parts, project: str, body: Body, idempotency_key: str | None) -> JobInfo:
-    inputs = Inputs(service.store, project, body)
+def add_reconstruction(intake: Intake) -> JobInfo:
+    store, project, body = intake.store, intake.project, intake.body
+    inputs = Inputs(store, project, body)
     operator = body.fields.get("operator")
     spec = inputs.take_operator(Identity() if operator is None else operator)
     fields = inputs.take_fields("measurement", "reference")
@@ -47,11 +50,10 @@ def _submit(service: Parts, project: str, body: Body, idempotency_key: str | Non
     reference = inputs.array(request.reference) if request.reference else None
     resolved = inputs.resolved(spec)
     problem = build_problem(measurement.array, resolved, request.recipe(), reference)
-    model = _choose_model(service.store, project, request, resolved, problem)
+    model = _choose_model(store, project, request, resolved, problem)
     check_model(model.card if model else None, resolved, problem, request)
-    job = service.store.jobs.add(project, request, inputs.by_id, idempotency_key, model.id if model else None)
-    service.dispatcher.announce(job.kind)
-    return job
+    metadata = result_metadata(measurement.loaded().metadata, resolved, problem)
+    return store.jobs.add(project, request, inputs.by_id, intake.idempotency_key, model.id if model else None, metadata)
 
 
 def _choose_model(

@@ -1,11 +1,11 @@
 """Submitting a training. Its files are read once, one at a time, and it is refused before anything is stored."""
 
 from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from nullsight_api.bodies import Body, documented_json, read_json
-from nullsight_api.context import IdempotencyKey, Parts, Patience, Project, Service
+from nullsight_api.context import IdempotencyKey, Patience, Project, Service
 from nullsight_api.inputs import Inputs
+from nullsight_api.intake import Intake, check_room, take_in
 from nullsight_api.watching import SUBMITTED, answer_submission
 from nullsight_core.problem import survey
 from nullsight_core.schemas import Array, InputError, validating
@@ -26,14 +26,17 @@ async def submit_training(
     idempotency_key: IdempotencyKey = None,
 ) -> JobInfo:
     """Queue a job whose result is a stored model. Once it has succeeded, its `model` is that model's id."""
+    await check_room(request, service, project, True, idempotency_key)
     body = await read_json(request, service.settings.max_upload)
-    job = await run_in_threadpool(_submit, service, project, body, idempotency_key)
-    return await answer_submission(request, response, service.store, project, job, patience)
+    job = await take_in(add_training, JobInfo, service, project, body, idempotency_key)
+    return await answer_submission(request, response, service, project, job, patience)
 
 
-def _submit(service: Parts, project: str, body: Body, idempotency_key: str | None) -> JobInfo:
-    store, request = service.store, _parse(body)
-    inputs = Inputs(store, project, body)
+def add_training(intake: Intake) -> JobInfo:
+    store, project, request = intake.store, intake.project, _parse(intake.body)
+    if request.seconds > intake.settings.max_training:
+        raise InputError(f"seconds: is over this server's limit of {intake.settings.max_training:,.0f}")
+    inputs = Inputs(store, project, intake.body)
     groups = tuple(_with_spec(inputs, number, group) for number, group in enumerate(request.collection.groups))
     files = _files(store, project, groups)
     if strangers := [file_id for file_id in request.attach if file_id not in files and file_id not in inputs.by_id]:
@@ -49,9 +52,7 @@ def _submit(service: Parts, project: str, body: Body, idempotency_key: str | Non
 
     survey(collection.parts(read), request.recipe())
     request = request.model_copy(update={"collection": collection})
-    job = store.jobs.add_training(project, request, collection, inputs.by_id, files, idempotency_key)
-    service.dispatcher.announce(job.kind)
-    return job
+    return store.jobs.add_training(project, request, collection, inputs.by_id, files, intake.idempotency_key)
 
 
 def _parse(body: Body) -> TrainingRequest:

@@ -14,6 +14,7 @@ from nullsight_core.schemas import (
     Mri,
     Noise,
     Progress,
+    Radon,
     Report,
 )
 
@@ -32,6 +33,7 @@ __all__ = [
     "Noise",
     "NullsightError",
     "Progress",
+    "Radon",
     "Report",
     "RequestError",
     "Result",

@@ -14,7 +14,7 @@ from nullsight.credentials import find_server
 from nullsight.errors import RequestError
 from nullsight.jobs import DEFAULT_TIMEOUT, BaseJob, Job, Made, Result, TrainingJob, job_of
 from nullsight.staging import Staging, upload
-from nullsight.transport import PATIENT, Model, Transport, route
+from nullsight.transport import PATIENT, Model, Transport, once, route
 from nullsight.uploads import Operator, Source, Uploads, load_operator, open_file
 from nullsight_core.schemas import InputError, Progress
 from nullsight_core.schemas.analysis import Analysis
@@ -22,6 +22,8 @@ from nullsight_core.schemas.jobs import MODEL_SUFFIX, FileInfo, JobInfo, ModelIn
 
 StoredModel: TypeAlias = ModelInfo | str
 """A model's record, id, "name@version", or name, which means its newest version."""
+
+_LAST_WORD = 2.0  # seconds for which Ctrl-C tries to reach the server
 
 
 class RecipeFields(TypedDict, total=False):
@@ -48,10 +50,13 @@ class TrainingFields(TypedDict, total=False):
 
 
 class Client:
-    """Without arguments it takes NULLSIGHT_URL and NULLSIGHT_KEY, or else what `nullsight serve` saved."""
+    """Without arguments it takes NULLSIGHT_URL and NULLSIGHT_KEY, or else what `nullsight serve` saved.
 
-    def __init__(self, url: str | None = None, key: str | None = None) -> None:
-        self._transport = Transport(*find_server(url, key))
+    While the server is out of reach or busy, a request is tried again for `retry_seconds`.
+    """
+
+    def __init__(self, url: str | None = None, key: str | None = None, *, retry_seconds: float = 300) -> None:
+        self._transport = Transport(*find_server(url, key), retry_seconds)
 
     def __enter__(self) -> Self:
         return self
@@ -109,7 +114,7 @@ class Client:
                 model = self.upload_model(model)
             if model is not None:
                 fields["model"] = _reference(model)
-            form, headers = uploads.form(fields), _once(idempotency_key)
+            form, headers = uploads.form(fields), once(idempotency_key)
             info = self._transport.ask(JobInfo, "POST", route("reconstructions"), files=form, headers=headers)
         return Job(self._transport, info)
 
@@ -145,7 +150,7 @@ class Client:
                 for group, operator in zip(gathered.groups, operators, strict=True)
             ]
             body = fields | {"collection": {"groups": groups}, "attach": staging.ids}
-            headers = _once(idempotency_key)
+            headers = once(idempotency_key)
             info = self._transport.ask(JobInfo, "POST", route("trainings"), json=body, headers=headers, timeout=PATIENT)
             staging.ids = []
         return TrainingJob(self._transport, info)
@@ -217,7 +222,8 @@ class Client:
 
     def delete_model(self, model: StoredModel) -> None:
         """Delete one version."""
-        self._transport.send("DELETE", route("models", _reference(model)))
+        # By its id, since a retry by name would take the version before it too.
+        self._transport.send("DELETE", route("models", self.model(model).id))
 
     def _list(self, kind: type[Page[Model]], *segments: str, **filters: str | None) -> Iterator[Model]:
         params: dict[str, Any] = {name: value for name, value in filters.items() if value is not None}
@@ -234,12 +240,8 @@ def _see_through(job: BaseJob[Made], timeout: float | None, on_progress: Callabl
         return job.result(timeout, on_progress)
     except KeyboardInterrupt:
         with suppress(RequestError):
-            job.cancel()
+            job.cancel(timeout=_LAST_WORD)
         raise
-
-
-def _once(idempotency_key: str | None) -> dict[str, bytes]:
-    return {"Idempotency-Key": idempotency_key.encode()} if idempotency_key else {}
 
 
 def _reference(stored: ModelInfo | OperatorInfo | str) -> str:

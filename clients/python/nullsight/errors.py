@@ -8,9 +8,16 @@ class NullsightError(Exception):
 class RequestError(NullsightError):
     """The server refused a request, or could not be reached, in which case `status` is None."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, message: str, status: int | None = None, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.status = status
+        self.retry_after = retry_after
+        """The seconds that the server asked for before another try."""
+
+    @property
+    def is_passing(self) -> bool:
+        """The server is out of reach or busy, or a proxy has nothing behind it."""
+        return self.status in (None, 429, 502, 503, 504)
 
 
 class JobError(NullsightError):

@@ -4,11 +4,11 @@ import math
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
-from typing import Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from nullsight_core.schemas.jobs import TRAINING, Failure, JobInfo, ModelInfo, P
 
 DEFAULT_TIMEOUT = 24 * 3600.0  # longer than the server lets a job run, with time in the queue
 LONGEST_POLL = 30.0  # proxies end a longer silence
-PROGRESS_POLL = 0.2  # as often as a worker writes progress
 
 Made = TypeVar("Made")
 
@@ -40,7 +39,7 @@ class Result:
     def _repr_html_(self) -> str:
         """What a notebook shows. The scores are here already, so they need no server."""
         try:
-            figure = self._transport.send("GET", route("jobs", self.job_id, "figure.png"))
+            figure = self._transport.send("GET", route("jobs", self.job_id, "figure.png"), patience=0)
         except RequestError:
             figure = None
         return result_html(self.report, figure)
@@ -99,10 +98,8 @@ class BaseJob(ABC, Generic[Made]):
     def status(self) -> Status:
         return self.info.status
 
-    def refresh(self, wait: float = 0) -> Self:
-        """Ask again, allowing the job up to `wait` seconds to end."""
-        prefer = {"Prefer": f"wait={wait:.3f}"}
-        self.info = self._transport.ask(JobInfo, "GET", route("jobs", self.id), headers=prefer)
+    def refresh(self) -> Self:
+        self.info = self._transport.ask(JobInfo, "GET", route("jobs", self.id))
         return self
 
     def wait(
@@ -114,14 +111,16 @@ class BaseJob(ABC, Generic[Made]):
         """
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         bar = None if on_progress else progress_bar(self.info)
-        poll = PROGRESS_POLL if on_progress or bar else LONGEST_POLL
         shown = None
         while not self.info.ended:
-            self.refresh(max(0, min(poll, deadline - time.monotonic())))
-            if bar:
-                bar(self.info)
-            if on_progress and self.info.progress and self.info.progress != shown:
-                on_progress(shown := self.info.progress)
+            for info in self._news(deadline, streamed=bool(on_progress or bar)):
+                self.info = info
+                if bar:
+                    bar(info)
+                if on_progress and info.progress and info.progress != shown:
+                    on_progress(shown := info.progress)
+                if time.monotonic() >= deadline:
+                    break
             if not self.info.ended and time.monotonic() >= deadline:
                 raise WaitTimeoutError(f"{self.id} is still {self.status} after {timeout:g} s", self.id)
         return self
@@ -135,14 +134,33 @@ class BaseJob(ABC, Generic[Made]):
             raise JobError(failure.message, self.id, failure.code)
         return self._fetch()
 
-    def cancel(self) -> Self:
-        """Stop the job. One that has already ended stays as it is."""
-        self.info = self._transport.ask(JobInfo, "POST", route("jobs", self.id, "cancel"))
+    def cancel(self, timeout: float = math.inf) -> Self:
+        """Stop the job. One that has already ended stays as it is. `timeout` cuts the retries short."""
+        self.info = self._transport.ask(JobInfo, "POST", route("jobs", self.id, "cancel"), patience=timeout)
         return self
 
     def delete(self) -> None:
         """Remove the job from the server, with its result and the files that came with it. Its model stays."""
         self._transport.send("DELETE", route("jobs", self.id))
+
+    def _news(self, deadline: float, streamed: bool) -> Iterator[JobInfo]:
+        """One turn of a wait: the job at each change, or else only at the turn's end."""
+        left = max(0.001, deadline - time.monotonic())
+        seconds = min(LONGEST_POLL, left)
+        turn: dict[str, Any] = {
+            "headers": {"Prefer": f"wait={seconds:.3f}"},
+            "timeout": seconds + LONGEST_POLL,
+            "patience": left,
+        }
+        try:
+            if streamed:
+                yield from self._transport.events(JobInfo, route("jobs", self.id, "events"), **turn)
+            else:
+                yield self._transport.ask(JobInfo, "GET", route("jobs", self.id), **turn)
+        except RequestError as error:
+            if error.is_passing and time.monotonic() + (error.retry_after or 0) >= deadline:
+                raise WaitTimeoutError(f"the wait for {self.id} ran out: {error}", self.id) from error
+            raise
 
     @abstractmethod
     def _fetch(self) -> Made: ...

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Self
 
 from nullsight.errors import RequestError
-from nullsight.transport import Transport, route
+from nullsight.transport import Transport, once, route
 from nullsight.uploads import Source, Uploads
 from nullsight_core.schemas import Array, InputError, OperatorSpec
 from nullsight_core.schemas.jobs import FILE_ID, FileInfo
@@ -19,7 +19,7 @@ def upload(transport: Transport, source: Source, name: str = "array") -> FileInf
     """`name` is what to call an array."""
     with Uploads() as uploads:
         name, stream = uploads.open_alone(name, source)
-        return transport.ask(FileInfo, "POST", route("files"), params={"name": name}, content=stream)
+        return transport.ask(FileInfo, "POST", route("files"), params={"name": name}, content=stream, headers=once())
 
 
 class Staging:
@@ -37,7 +37,7 @@ class Staging:
         # A job that was accepted after all holds its files, and the server then refuses to delete them.
         with suppress(RequestError):
             for file_id in self.ids:
-                self._transport.send("DELETE", route("files", file_id))
+                self._transport.send("DELETE", route("files", file_id), patience=0)
 
     def add(self, name: str, source: Source) -> str:
         """The file's id. What is named twice goes up once."""

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, BinaryIO, TypeAlias, cast
 from zipfile import BadZipFile, ZipFile
 
@@ -19,6 +20,8 @@ Source: TypeAlias = ArrayLike | str | os.PathLike[str] | FileInfo
 """An array, a path that may end in ":key", or an uploaded file or its id."""
 Operator: TypeAlias = OperatorSpec | Mapping[str, Any] | str | os.PathLike[str] | OperatorInfo
 """A spec, the path of its JSON file, or a stored operator or its name or id."""
+
+_BART = (".hdr", ".cfl")
 
 
 def load_operator(operator: Operator, folder: Path = Path()) -> OperatorSpec | str:
@@ -66,7 +69,7 @@ class Uploads(ExitStack):
             return text
         path, key = split_key(Path(os.fsdecode(text)))
         if path not in self._names:
-            self._names[path] = self._attach(path.name, self.enter_context(open_file(field, path)))
+            self._names[path] = self._attach(path.name, self._open(field, path))
         return self._names[path] + key
 
     def add_operator(self, operator: Operator) -> str:
@@ -80,9 +83,10 @@ class Uploads(ExitStack):
         if not self.streams:
             raise InputError(f"{name} is already on the server")
         (stream,) = self.streams.values()
-        if key := name.partition(":")[2]:
+        file, _, key = name.partition(":")
+        if key:
             with suppress(BadZipFile, KeyError):  # the server says what is wrong
-                return name, cast(BinaryIO, self.enter_context(ZipFile(stream).open(f"{key}.npy")))
+                return f"{file}[{key}]", cast(BinaryIO, self.enter_context(ZipFile(stream).open(f"{key}.npy")))
             stream.seek(0)
         return name, stream
 
@@ -90,6 +94,18 @@ class Uploads(ExitStack):
         """httpx's `files`. The text goes there too, which makes it multipart even when no file does."""
         texts = [(name, (None, value)) for name, value in fields.items()]
         return [*texts, *(("file", (name, stream)) for name, stream in self.streams.items())]
+
+    def _open(self, field: str, path: Path) -> BinaryIO:
+        """The two files of a BART array go as one archive."""
+        pair = [path.with_suffix(suffix) for suffix in _BART] if path.suffix in _BART else []
+        if not (pair and all(part.is_file() for part in pair)):
+            return self.enter_context(open_file(field, path))
+        stream = self.enter_context(TemporaryFile())  # noqa: SIM115, it is closed with the rest
+        with ZipFile(stream, "w", strict_timestamps=False) as archive:
+            for part in pair:
+                archive.write(part, part.name)
+        stream.seek(0)
+        return stream
 
     def _attach(self, name: str, stream: BinaryIO) -> str:
         name = re.sub(r"[^\w.+ -]", "_", name)  # other characters may not survive a header

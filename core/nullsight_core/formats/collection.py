@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from nullsight_core.formats.base import Loaded
-from nullsight_core.problem import Part, resolve
+from nullsight_core.formats.spec import load_arrays
+from nullsight_core.problem import Part
 from nullsight_core.schemas import Array, OperatorSpec, parse_operator
 from nullsight_core.schemas.jobs import references_of
 from nullsight_core.schemas.training import Collection
@@ -24,7 +25,7 @@ def parts_of(
 
     @cache  # groups with one operator share one object, which is then hashed and built once
     def resolved(document: str) -> OperatorSpec:
-        return resolve(parse_operator(document.encode()), array)
+        return load_arrays(parse_operator(document.encode()), read)
 
     parts = []
     for group in collection.groups:

@@ -73,10 +73,14 @@ def split_key(name: str) -> tuple[str, str | None]:
     return (match[1], match[2]) if match else (name, None)
 
 
+def extension_of(name: str) -> str | None:
+    """The ending by which a name asks for a format that can be written, such as ".nii.gz"."""
+    return next((extension for extension in _EXTENSIONS if name.lower().endswith(extension)), None)
+
+
 def format_of(filename: str | os.PathLike[str]) -> str:
     """The format that an output's extension asks for."""
     name = Path(split_key(os.fspath(filename))[0]).name
-    for extension, format in _EXTENSIONS.items():
-        if name.lower().endswith(extension):
-            return format
+    if extension := extension_of(name):
+        return _EXTENSIONS[extension]
     raise InputError(f"{name}: unknown file type for a result; end the name with one of {', '.join(_EXTENSIONS)}")

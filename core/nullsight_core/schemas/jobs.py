@@ -21,9 +21,11 @@ Item = TypeVar("Item")
 # A kind of job is also the name of its queue.
 RECONSTRUCTION: Final = "reconstruction"
 TRAINING: Final = "training"
+KINDS = (RECONSTRUCTION, TRAINING)
 UNFINISHED = ("queued", "running")
 
 FILE_ID = re.compile(r"file_[0-9a-f]{32}")
+JOB_ID = re.compile(r"job_[0-9a-f]{32}")
 OPERATOR_ID = re.compile(r"op_[0-9a-f]{32}")
 MODEL_ID = re.compile(r"model_[0-9a-f]{32}")
 NO_MODEL = "none"
@@ -115,6 +117,10 @@ class FileInfo(Record):
     """What the file's metadata says, if anything."""
     digest: str
     """SHA-256 of the decoded array."""
+    size: int = 0
+    """Bytes of the decoded array, which count against the project's storage."""
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    """What the file says of its `spacing`, its values' `unit`, its `affine`, and its FITS `cards`."""
     created_at: datetime
 
 

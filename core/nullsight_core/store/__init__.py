@@ -1,26 +1,38 @@
 """The service's state. The database is the truth; arrays lie beside it, under names that it holds."""
 
+from sqlalchemy import select
+
 from nullsight_core.schemas.jobs import RECONSTRUCTION, TRAINING
 from nullsight_core.settings import Settings
-from nullsight_core.store.blobs import Blobs
+from nullsight_core.store import tables
+from nullsight_core.store.blobs import Blobs, LostError
 from nullsight_core.store.collection import StoredCollection
-from nullsight_core.store.database import ConflictError, NotFoundError, connect, migrate
+from nullsight_core.store.database import OUTAGE, ConflictError, NotFoundError, connect, migrate
 from nullsight_core.store.files import Files, Input
 from nullsight_core.store.jobs import Jobs
 from nullsight_core.store.keys import Keys
 from nullsight_core.store.leases import Claim, Leases
 from nullsight_core.store.models import Models, NewModel
 from nullsight_core.store.operators import Operators
+from nullsight_core.store.projects import Projects, QueueFullError, QuotaError
+from nullsight_core.store.storage import StorageError, StorageFullError
+from nullsight_core.store.workers import Workers
 
 __all__ = [
+    "OUTAGE",
     "RECONSTRUCTION",
     "TRAINING",
     "Blobs",
     "Claim",
     "ConflictError",
     "Input",
+    "LostError",
     "NewModel",
     "NotFoundError",
+    "QueueFullError",
+    "QuotaError",
+    "StorageError",
+    "StorageFullError",
     "Store",
     "StoredCollection",
 ]
@@ -34,11 +46,18 @@ class Store:
         migrate(self.engine)
         self.blobs = Blobs(settings)
         self.keys = Keys(self.engine)
+        self.projects = Projects(self.engine, settings)
+        self.workers = Workers(self.engine)
         self.files = Files(self.engine, self.blobs)
         self.operators = Operators(self.engine, self.files)
         self.models = Models(self.engine, self.blobs)
         self.jobs = Jobs(self.engine, self.files, self.blobs)
         self.leases = Leases(self.engine, settings.lease)
+
+    def instance(self) -> str:
+        """The database's own id, by which a storage is known to be its own."""
+        with self.engine.connect() as connection:
+            return connection.execute(select(tables.instance.c.id)).scalar_one()
 
     def close(self) -> None:
         self.engine.dispose()

@@ -3,118 +3,145 @@
 A running job also has scratch files, of which the database knows nothing. Each attempt replaces only its own.
 """
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BytesIO
 from typing import BinaryIO
 
-import fsspec
 import numpy as np
 
 from nullsight_core.problem.result import Result
 from nullsight_core.schemas import Array, Report
+from nullsight_core.schemas.jobs import Part
 from nullsight_core.settings import Settings
+from nullsight_core.store.storage import StorageError, open_storage
+
+KEPT = ("files", "results", "models")
+"""The folders whose names the database holds."""
+SCRATCH = "scratch"
+OWNERS = "owners"
+
+
+class LostError(Exception):
+    """The database names something that the storage lacks: it was deleted just now, or by other hands."""
+
+
+def file_name(file_id: str) -> str:
+    return f"files/{file_id}.npy"
+
+
+def result_name(job_id: str, attempt: int) -> str:
+    return f"results/{job_id}.{attempt}.npz"
+
+
+def model_name(model_id: str) -> str:
+    return f"models/{model_id}.safetensors"
 
 
 class Blobs:
     def __init__(self, settings: Settings) -> None:
-        self._storage = fsspec.filesystem("file", auto_mkdir=True)
-        self._root = settings.folder("arrays")
+        self.storage = open_storage(settings)
 
     def write_file(self, file_id: str, array: Array) -> None:
-        with self._creating(self._file(file_id)) as target:
+        with self.storage.writing(file_name(file_id)) as target:
             np.save(target, array, allow_pickle=False)
 
     def read_file(self, file_id: str) -> Array:
-        with self._storage.open(self._file(file_id)) as source:
+        with self._reading(file_name(file_id)) as source:
             return np.load(source, allow_pickle=False)
 
     def remove_file(self, file_id: str) -> None:
-        self._remove(self._file(file_id))
+        self._discard(file_name(file_id))
 
-    def write_result(self, job_id: str, attempt: int, result: Result) -> None:
-        """Each attempt has its own name, so a worker that has lost the job overwrites nothing."""
+    def write_result(self, job_id: str, attempt: int, result: Result) -> int:
+        """Return its bytes. Each attempt has its own name, so a worker that has lost the job overwrites nothing."""
         arrays = {name: value for name, value in vars(result).items() if isinstance(value, np.ndarray)}
-        with self._creating(self._result(job_id, attempt)) as target:
+        with self.storage.writing(result_name(job_id, attempt)) as target:
             np.savez(target, **arrays)  # type: ignore[arg-type]
+            return target.tell()
 
     def read_result(self, job_id: str, attempt: int, report: Report) -> Result:
-        with self._storage.open(self._result(job_id, attempt)) as source:
+        with self._reading(result_name(job_id, attempt)) as source:
             return Result(report=report, **np.load(source, allow_pickle=False))
 
+    def read_part(self, job_id: str, attempt: int, part: Part) -> Array:
+        """One image of a result, without reading the others."""
+        with self._reading(result_name(job_id, attempt)) as source, np.load(source, allow_pickle=False) as arrays:
+            image = arrays["range_part" if part == "range" else "image"]
+            return image - arrays["range_part"] if part == "kernel" else image
+
     def remove_result(self, job_id: str, attempt: int) -> None:
-        self._remove(self._result(job_id, attempt))
+        self._discard(result_name(job_id, attempt))
 
     def write_model(self, model_id: str, data: bytes) -> None:
-        with self._creating(self._model(model_id)) as target:
-            target.write(data)
+        self.storage.write(model_name(model_id), data)
 
     def read_model(self, model_id: str) -> bytes:
-        return self._storage.cat_file(self._model(model_id))
+        with self._reading(model_name(model_id)) as source:
+            return source.read()
 
     def remove_model(self, model_id: str) -> None:
-        self._remove(self._model(model_id))
+        self._discard(model_name(model_id))
 
     def write_checkpoint(self, job_id: str, attempt: int, data: bytes) -> None:
-        with self._replacing(self._scratch(job_id, f"checkpoint.{attempt}.safetensors"), durable=True) as target:
-            target.write(data)
+        with suppress(FileNotFoundError):  # the job was cancelled meanwhile, and its scratch removed
+            self.storage.write(_checkpoint(job_id, attempt), data)
 
     def read_checkpoint(self, job_id: str, attempt: int) -> bytes | None:
         """The last checkpoint of the latest attempt before this one that wrote any."""
         for earlier in range(attempt - 1, 0, -1):
             with suppress(FileNotFoundError):
-                return self._storage.cat_file(self._scratch(job_id, f"checkpoint.{earlier}.safetensors"))
+                return self.storage.read(_checkpoint(job_id, earlier))
         return None
 
     def write_preview(self, job_id: str, attempt: int, picture: Array) -> None:
-        with self._replacing(self._scratch(job_id, f"preview.{attempt}.npy"), durable=False) as target:
+        """No job fails for the sake of its preview."""
+        name = _preview(job_id, attempt)
+        with suppress(FileNotFoundError, StorageError), self.storage.writing(name, durable=False) as target:
             np.save(target, picture, allow_pickle=False)
 
     def read_preview(self, job_id: str, attempt: int) -> Array | None:
-        with suppress(FileNotFoundError), self._storage.open(self._scratch(job_id, f"preview.{attempt}.npy")) as source:
-            return np.load(source, allow_pickle=False)
+        with suppress(FileNotFoundError):  # in one request, since it may be replaced between two
+            return np.load(BytesIO(self.storage.read(_preview(job_id, attempt))), allow_pickle=False)
         return None
 
     def remove_scratch(self, job_id: str) -> None:
         # An executor may still be writing there, or its supervisor removing it. The supervisor is the last to try.
-        with suppress(OSError):
-            self._storage.rm(self._scratch(job_id), recursive=True)
+        with suppress(StorageError):
+            self.storage.remove_folder(f"{SCRATCH}/{job_id}")
 
     def check(self) -> None:
-        """Raise if the storage is out of reach."""
-        self._storage.info(str(self._root))
+        """Raise if the storage is out of reach. The API marks it as it starts."""
+        if not self.storage.entries(OWNERS):
+            raise StorageError("the storage is empty, or not there")
 
-    def _file(self, file_id: str) -> str:
-        return f"{self._root}/files/{file_id}.npy"
+    def mark(self, instance: str) -> None:
+        """Leave a sign that this storage is that database's."""
+        self.storage.create()
+        if not self.is_marked(instance):
+            with suppress(FileNotFoundError):  # another API has just done it
+                self.storage.write(f"{OWNERS}/{instance}", instance.encode())
 
-    def _result(self, job_id: str, attempt: int) -> str:
-        return f"{self._root}/results/{job_id}.{attempt}.npz"
-
-    def _model(self, model_id: str) -> str:
-        return f"{self._root}/models/{model_id}.safetensors"
-
-    def _scratch(self, job_id: str, name: str = "") -> str:
-        return f"{self._root}/scratch/{job_id}/{name}"
-
-    @contextmanager
-    def _replacing(self, path: str, durable: bool) -> Iterator[BinaryIO]:
-        with suppress(FileNotFoundError):  # the job was cancelled meanwhile, and its scratch removed
-            with self._creating(f"{path}.partial", durable) as target:
-                yield target
-            self._storage.mv(f"{path}.partial", path)
+    def is_marked(self, instance: str) -> bool:
+        return self.storage.size(f"{OWNERS}/{instance}") is not None
 
     @contextmanager
-    def _creating(self, path: str, durable: bool = True) -> Iterator[BinaryIO]:
+    def _reading(self, name: str) -> Iterator[BinaryIO]:
         try:
-            with self._storage.open(path, "wb") as target:
-                yield target
-                if durable:
-                    target.flush()
-                    os.fsync(target.fileno())
-        except BaseException:
-            self._remove(path)
-            raise
+            with self.storage.reading(name) as source:
+                yield source
+        except FileNotFoundError:
+            raise LostError(f"{name} is no longer in the server's storage") from None
 
-    def _remove(self, path: str) -> None:
-        with suppress(FileNotFoundError):
-            self._storage.rm_file(path)
+    def _discard(self, name: str) -> None:
+        """The database has already forgotten it. If the storage is down, `nullsight prune` removes it later."""
+        with suppress(StorageError):
+            self.storage.remove(name)
+
+
+def _checkpoint(job_id: str, attempt: int) -> str:
+    return f"{SCRATCH}/{job_id}/checkpoint.{attempt}.safetensors"
+
+
+def _preview(job_id: str, attempt: int) -> str:
+    return f"{SCRATCH}/{job_id}/preview.{attempt}.npy"

@@ -2,21 +2,42 @@
 
 import hashlib
 import json
+import sqlite3
 import uuid
+from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from alembic import command
 from alembic.config import Config
 from pydantic import BaseModel
-from sqlalchemy import URL, Engine, Row, Select, Table, create_engine, event, make_url, select
+from pydantic_core import from_json
+from sqlalchemy import URL, Engine, Row, Select, Table, create_engine, event, exc, extract, func, make_url, select
 
 from nullsight_core.schemas.jobs import Page
 from nullsight_core.settings import Settings
 
 Model = TypeVar("Model", bound=BaseModel)
 
+OUTAGE = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
+"""What a database raises while it is down, restarting, full or overrun."""
+NOW = extract("epoch", func.now())
+"""The database's clock, the only one that all machines share."""
+
 # Every process migrates as it starts, so they take turns. The number is arbitrary.
-_MIGRATION_LOCK = {"sqlite": "BEGIN IMMEDIATE", "postgresql": "SELECT pg_advisory_xact_lock(7310593)"}
+_MIGRATION_LOCK = {
+    "sqlite": "BEGIN IMMEDIATE",
+    "postgresql": "SET LOCAL idle_in_transaction_session_timeout = 0; SELECT pg_advisory_xact_lock(7310593)",
+}
+# Without these, a connection to a host that has vanished waits for a quarter of an hour or more.
+_NETWORK = {
+    "connect_timeout": "10",
+    "keepalives_idle": "15",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+}
+_POSTGRES_DISK_FULL = "53100"
 
 
 class NotFoundError(Exception):
@@ -32,12 +53,37 @@ def connect(settings: Settings) -> Engine:
         url = make_url(settings.database_url.get_secret_value())
     else:
         url = URL.create("sqlite", database=str(settings.folder("database") / "nullsight.db"))
-    if url.drivername == "postgresql":
-        url = url.set(drivername="postgresql+psycopg")
-    engine = create_engine(url, pool_pre_ping=True, pool_size=10, max_overflow=30)
-    if engine.dialect.name == "sqlite":
-        event.listen(engine, "connect", _configure_sqlite)
+    is_sqlite = url.drivername == "sqlite"
+    if not is_sqlite:
+        url = url.set(drivername="postgresql+psycopg", query=_NETWORK | dict(url.query))
+    engine = create_engine(
+        url,
+        pool_pre_ping=not is_sqlite,
+        pool_size=10,
+        max_overflow=30,
+        hide_parameters=True,  # errors reach the log
+        json_deserializer=from_json,
+    )
+    event.listen(engine, "connect", _configure_sqlite if is_sqlite else partial(_configure_postgres, settings.lease))
     return engine
+
+
+def cause_of(error: Exception) -> str:
+    """The driver's own words, on one line."""
+    return " ".join(str(getattr(error, "orig", None) or error).split())
+
+
+def is_database_full(error: Exception) -> bool:
+    cause = getattr(error, "orig", None)
+    return getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL or (
+        getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL
+    )
+
+
+def _configure_postgres(lease: float, connection: Any, _record: object) -> None:
+    # A process that freezes within a transaction would hold its rows, and so the queue, for as long as it sleeps.
+    connection.execute(f"SET idle_in_transaction_session_timeout = {round(1000 * max(lease, 5))}")
+    connection.commit()
 
 
 def _configure_sqlite(connection: Any, _record: object) -> None:
@@ -61,13 +107,25 @@ def hash_json(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def select_records(table: Table, model: type[BaseModel], project: str) -> Select[Any]:
+def select_records(table: Table, model: type[BaseModel], project: object) -> Select[Any]:
     """Select the columns that `model` shows, from one project's rows."""
     return select(*(table.c[name] for name in model.model_fields)).where(table.c.project == project)
 
 
+@cache
+def _fields(model: type[BaseModel]) -> tuple[str, ...]:
+    return tuple(model.model_fields)
+
+
 def to_record(model: type[Model], row: Row[Any]) -> Model:
-    return model.model_validate({name: row._mapping[name] for name in model.model_fields})
+    """From a row that begins with the columns of `select_records`."""
+    return model.model_validate(dict(zip(_fields(model), row, strict=False)))
+
+
+def to_page(model: type[Model], rows: Sequence[Row[Any]], limit: int) -> Page[Model]:
+    """From rows that end with their numbers. One more than `limit` says that there is another page."""
+    items = [to_record(model, row) for row in rows[:limit]]
+    return Page[model](items=items, next=rows[limit][-1] if len(rows) > limit else None)  # type: ignore[valid-type]
 
 
 def read_one(engine: Engine, query: Select[Any], model: type[Model], missing: str) -> Model:
@@ -87,5 +145,4 @@ def read_page(
         query = query.where(number <= cursor)
     with engine.connect() as connection:
         rows = connection.execute(query.add_columns(number).order_by(number.desc()).limit(limit + 1)).all()
-    items = [to_record(model, row) for row in rows[:limit]]
-    return Page(items=items, next=rows[limit].number if len(rows) > limit else None)
+    return to_page(model, rows, limit)

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Engine, delete, insert, select, update
+from sqlalchemy import Connection, Engine, Select, bindparam, delete, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
+from nullsight_core.formats import Loaded
 from nullsight_core.problem.result import Result
 from nullsight_core.schemas import Report, parse_operator
 from nullsight_core.schemas.jobs import (
@@ -16,23 +18,38 @@ from nullsight_core.schemas.jobs import (
     FileInfo,
     JobInfo,
     Page,
+    Part,
     ReconstructionRequest,
     TrainingRequest,
 )
+from nullsight_core.schemas.metadata import Metadata
 from nullsight_core.store.blobs import Blobs
 from nullsight_core.store.collection import StoredCollection
 from nullsight_core.store.database import (
     ConflictError,
+    NotFoundError,
     hash_json,
     new_id,
-    read_one,
-    read_page,
     select_records,
+    to_page,
+    to_record,
 )
 from nullsight_core.store.files import Files, Input
 from nullsight_core.store.models import pin_model, trained_id
 from nullsight_core.store.operators import operator_id
-from nullsight_core.store.tables import collections, jobs
+from nullsight_core.store.tables import collections, jobs, models
+
+# Clients ask for these all the time, and building a statement takes longer than running it.
+_OWN = select_records(jobs, JobInfo, bindparam("project"))
+_ONE = _OWN.where(jobs.c.id == bindparam("id"))
+_LAST_NUMBER = 2**63 - 1
+
+
+@cache
+def _listing(filters: tuple[str, ...]) -> Select[Any]:
+    conditions = (jobs.c[column] == bindparam(column) for column in filters)
+    query = _OWN.add_columns(jobs.c.number).where(jobs.c.number <= bindparam("cursor"), *conditions)
+    return query.order_by(jobs.c.number.desc()).limit(bindparam("count"))
 
 
 # A fingerprint is what a retry shares with its original, although its files may have new ids.
@@ -60,6 +77,7 @@ def _training_fingerprint(request: TrainingRequest, inputs: Mapping[str, Input],
 class Jobs:
     def __init__(self, engine: Engine, files: Files, blobs: Blobs) -> None:
         self._engine = engine
+        self._reader = engine.execution_options(isolation_level="AUTOCOMMIT")  # one round trip, not three
         self._files = files
         self._blobs = blobs
 
@@ -70,15 +88,17 @@ class Jobs:
         inputs: Mapping[str, Input],
         idempotency_key: str | None = None,
         model_id: str | None = None,
+        metadata: Metadata | None = None,
     ) -> JobInfo:
-        """Queue a checked request whose arrays are ids of `inputs`, with the model that was chosen for it."""
+        """Queue a checked request whose arrays are ids of `inputs`, with its model and its result's metadata."""
 
         def pin(connection: Connection, _job_id: str) -> None:
             if model_id:
                 pin_model(connection, model_id)
 
         shown = request.model_dump(mode="json") | {"model": model_id}
-        row = {"kind": RECONSTRUCTION, "request": shown, "model": model_id}
+        placement = metadata.model_dump(mode="json", exclude_defaults=True) if metadata else {}
+        row = {"kind": RECONSTRUCTION, "request": shown, "model": model_id, "metadata": placement}
         return self._insert(project, row, idempotency_key, _fingerprint(request, inputs), inputs, (), pin)
 
     def add_training(
@@ -104,14 +124,31 @@ class Jobs:
         return job
 
     def get(self, project: str, job_id: str) -> JobInfo:
-        query = select_records(jobs, JobInfo, project).where(jobs.c.id == job_id)
-        return read_one(self._engine, query, JobInfo, f"there is no job {job_id!r}")
+        with self._reader.connect() as connection:
+            row = connection.execute(_ONE, {"project": project, "id": job_id}).first()
+        if row is None:
+            raise NotFoundError(f"there is no job {job_id!r}")
+        return to_record(JobInfo, row)
 
     def page(self, project: str, limit: int, cursor: int | None, **equal: str | None) -> Page[JobInfo]:
         """`equal` holds the columns to filter by; None means any."""
         given = {column: value for column, value in equal.items() if value is not None}
-        query = select_records(jobs, JobInfo, project).filter_by(**given)
-        return read_page(self._engine, jobs, query, JobInfo, limit, cursor)
+        place = {"project": project, "cursor": _LAST_NUMBER if cursor is None else cursor, "count": limit + 1}
+        with self._reader.connect() as connection:
+            rows = connection.execute(_listing(tuple(given)), place | given).all()
+        return to_page(JobInfo, rows, limit)
+
+    def census(self) -> list[tuple[str, str, int]]:
+        """The number of jobs of each status and kind, in all projects."""
+        query = select(jobs.c.status, jobs.c.kind, func.count()).group_by(jobs.c.status, jobs.c.kind)
+        with self._reader.connect() as connection:
+            return [(status, kind, count) for status, kind, count in connection.execute(query)]
+
+    def oldest_queued(self) -> dict[str, float]:
+        """When the longest wait of each kind began."""
+        query = select(jobs.c.kind, func.min(jobs.c.created_at)).filter_by(status="queued").group_by(jobs.c.kind)
+        with self._reader.connect() as connection:
+            return {row.kind: row[1] for row in connection.execute(query)}
 
     def report(self, job: JobInfo) -> Report:
         if job.status != "succeeded":
@@ -119,11 +156,15 @@ class Jobs:
             raise ConflictError(f"the job has no result, since its status is {job.status}{cause}")
         if job.kind == TRAINING:
             raise ConflictError(f"a training's result is a model; this one's is at /v1/models/{job.model}")
-        with self._engine.connect() as connection:
-            return Report.model_validate(connection.scalar(select(jobs.c.report).where(jobs.c.id == job.id)))
+        return Report.model_validate(self._column(job, "report"))
 
     def result(self, job: JobInfo) -> Result:
         return self._blobs.read_result(job.id, job.attempt, self.report(job))
+
+    def part(self, job: JobInfo, part: Part) -> Loaded:
+        """One image of the result, with its axes and metadata."""
+        axes, metadata = self.report(job).axes, Metadata.model_validate(self._column(job, "metadata"))
+        return Loaded(self._blobs.read_part(job.id, job.attempt, part), axes, metadata)
 
     def cancel(self, project: str, job_id: str) -> JobInfo:
         """End the job now, unless it has ended. Its worker stops when it next fails to renew the lease."""
@@ -137,21 +178,37 @@ class Jobs:
     def delete(self, project: str, job_id: str) -> None:
         """A model that the job made stays."""
         job = self.cancel(project, job_id)
-        with self._files.releasing(project, f"job {job.id}") as connection:
-            connection.execute(delete(jobs).where(jobs.c.id == job.id))
+        self._files.release(project, f"job {job.id}", delete(jobs).filter_by(id=job.id).returning(jobs.c.size))
         for attempt in range(1, job.attempt + 1):
             self._blobs.remove_result(job.id, attempt)
 
-    def tidy(self, job_id: str) -> None:
-        """If the job has ended or is gone, remove its checkpoints, previews and the models of killed attempts."""
-        with self._engine.connect() as connection:
-            job = connection.execute(select(jobs.c.status, jobs.c.kind, jobs.c.attempt).filter_by(id=job_id)).first()
-        if job and job.status in UNFINISHED:
-            return
-        self._blobs.remove_scratch(job_id)
-        if job and job.kind == TRAINING:
-            for attempt in range(1, job.attempt + (job.status != "succeeded")):
-                self._blobs.remove_model(trained_id(job_id, attempt))
+    def tidy(self, job_id: str, attempt: int | None = None) -> None:
+        """Remove what the job has left that is not its result. `attempt` is the caller's own, and has ended."""
+        columns = select(jobs.c.status, jobs.c.kind, jobs.c.attempt).filter_by(id=job_id)
+        with self._reader.connect() as connection:
+            job = connection.execute(columns).first()
+        spent = {attempt} if attempt else set()
+        if job and job.status not in UNFINISHED:
+            spent |= set(range(1, job.attempt + 1))
+        if job and job.status == "succeeded":
+            spent.discard(job.attempt)
+        for number in spent:
+            self._blobs.remove_result(job_id, number)
+            # A training that succeeded and was then deleted leaves its model.
+            if (not job or job.kind == TRAINING) and not self._is_model(trained_id(job_id, number)):
+                self._blobs.remove_model(trained_id(job_id, number))
+        if not job or job.status not in UNFINISHED:
+            self._blobs.remove_scratch(job_id)
+
+    def _is_model(self, model_id: str) -> bool:
+        with self._reader.connect() as connection:
+            return connection.scalar(select(models.c.id).filter_by(id=model_id, deleted=False)) is not None
+
+    def _column(self, job: JobInfo, name: str) -> object:
+        with self._reader.connect() as connection:
+            if (value := connection.scalar(select(jobs.c[name]).filter_by(id=job.id))) is None:
+                raise NotFoundError(f"there is no job {job.id!r}")
+            return value
 
     def _insert(
         self,
@@ -175,7 +232,7 @@ class Jobs:
             if idempotency_key and (original := self._original(project, idempotency_key, fingerprint)):
                 return original
             raise
-        return JobInfo.model_validate(shown)
+        return JobInfo.model_validate({name: shown[name] for name in shown.keys() & JobInfo.model_fields})
 
     def _original(self, project: str, idempotency_key: str, fingerprint: str) -> JobInfo | None:
         query = select(jobs.c.id, jobs.c.fingerprint).filter_by(project=project, idempotency_key=idempotency_key)

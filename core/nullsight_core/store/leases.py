@@ -8,16 +8,16 @@ import time
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, Engine, Update, case, extract, func, select, update
+from sqlalchemy import ColumnElement, Connection, Engine, Update, case, exists, select, update
 
 from nullsight_core.schemas import Progress
-from nullsight_core.schemas.jobs import TRAINING, Failure
+from nullsight_core.schemas.jobs import KINDS, TRAINING, Failure
+from nullsight_core.store.database import NOW
 from nullsight_core.store.models import NewModel, insert_model
+from nullsight_core.store.projects import charge
 from nullsight_core.store.tables import collections, jobs, projects
 
 MAX_CRASHES = 3
-# Leases run on the database's clock, the only one that all machines share.
-_NOW = extract("epoch", func.now())
 # A reconstruction starts again, while a training goes on from its checkpoint.
 _REQUEUED = {"status": "queued", "progress": case((jobs.c.kind == TRAINING, jobs.c.progress)), "lease_until": None}
 
@@ -51,9 +51,15 @@ class Leases:
         shown = {"progress": progress.model_dump(mode="json")} if progress else {}
         return self._write(claim, lease_until=self._deadline(), **shown)
 
-    def succeed(self, claim: Claim, report: dict[str, Any]) -> bool:
+    def succeed(self, claim: Claim, report: dict[str, Any], size: int = 0) -> bool:
+        """End a reconstruction whose result has `size` bytes."""
         done = Progress(stage="done", fraction=1, iteration=report["iterations"]).model_dump()
-        return self._write(claim, status="succeeded", report=report, progress=done, finished_at=time.time())
+        values = {"status": "succeeded", "report": report, "size": size, "progress": done, "finished_at": time.time()}
+        with self._engine.begin() as connection:
+            project = connection.scalar(_fenced(claim).values(values).returning(jobs.c.project))
+            if project is not None:
+                charge(connection, project, size)
+            return project is not None
 
     def deliver(self, claim: Claim, model: NewModel) -> bool:
         """End a training and store its model: both, or neither."""
@@ -80,16 +86,20 @@ class Leases:
             self.fail(claim, Failure(code="crashed", message=message))
 
     def requeue_expired(self) -> list[str]:
-        statement = update(jobs).where(jobs.c.status == "running", jobs.c.lease_until < _NOW)
+        expired = (jobs.c.status == "running", jobs.c.lease_until < NOW)
+        with self._engine.connect() as connection:  # reading first spares SQLite's one writer a turn every second
+            if not connection.scalar(select(exists().where(*expired))):
+                return []
         with self._engine.begin() as connection:
-            return list(connection.scalars(statement.values(_REQUEUED).returning(jobs.c.id)))
+            return list(connection.scalars(update(jobs).where(*expired).values(_REQUEUED).returning(jobs.c.id)))
 
     def waiting_kinds(self) -> list[str]:
+        query = select(*(exists().where(jobs.c.status == "queued", jobs.c.kind == kind) for kind in KINDS))
         with self._engine.connect() as connection:
-            return list(connection.scalars(select(jobs.c.kind).where(jobs.c.status == "queued").distinct()))
+            return [kind for kind, waits in zip(KINDS, connection.execute(query).one(), strict=True) if waits]
 
     def _deadline(self) -> ColumnElement[Any]:
-        return _NOW + self._seconds
+        return NOW + self._seconds
 
     def _next(self, connection: Connection, kind: str) -> str | None:
         waiting = select(jobs.c.id).filter_by(status="queued", kind=kind, project=projects.c.name)

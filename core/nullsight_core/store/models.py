@@ -23,6 +23,7 @@ from nullsight_core.store.database import (
     select_records,
     to_record,
 )
+from nullsight_core.store.projects import charge
 from nullsight_core.store.tables import jobs, model_operators, models, projects
 
 
@@ -45,8 +46,8 @@ def trained_id(job_id: str, attempt: int) -> str:
 
 
 def insert_model(connection: Connection, project: str, name: str, model: NewModel, job_id: str | None = None) -> None:
-    # The project's row is the lock under which versions are numbered.
-    connection.execute(update(projects).filter_by(name=project).values(served_at=projects.c.served_at))
+    # The project's row is also the lock under which versions are numbered.
+    connection.execute(update(projects).filter_by(name=project).values(stored=projects.c.stored + model.size))
     latest = connection.scalar(select(func.max(models.c.version)).filter_by(project=project, name=name))
     place = {"project": project, "name": name, "version": (latest or 0) + 1, "job": job_id}
     facts = {"method": model.card.method, "deleted": False, "created_at": time.time()}
@@ -113,10 +114,12 @@ class Models:
         model = self.get(project, reference)
         users = select(jobs.c.id).where(jobs.c.status.in_(UNFINISHED), jobs.c.model == model.id).limit(1)
         with self._engine.begin() as connection:
-            connection.execute(update(models).filter_by(id=model.id).values(deleted=True, card=None))
+            deletion = update(models).filter_by(id=model.id, deleted=False).values(deleted=True, card=None)
+            deleted = connection.execute(deletion).rowcount
             if user := connection.scalar(users):
                 raise ConflictError(f"the model is in use by {user}; wait for that job, or cancel it")
             connection.execute(delete(model_operators).filter_by(model=model.id))
+            charge(connection, project, -deleted * model.size)
         self._blobs.remove_model(model.id)
 
 

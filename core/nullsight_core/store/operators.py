@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
-from sqlalchemy import Engine, delete, insert
+from sqlalchemy import Engine, delete, insert, literal
 from sqlalchemy.exc import IntegrityError
 
 from nullsight_core.schemas import OperatorSpec
@@ -66,5 +66,4 @@ class Operators:
 
     def _delete_name(self, project: str, name: str) -> None:
         statement = delete(operators).where(operators.c.project == project, operators.c.name == name)
-        with self._files.releasing(project, f"operator {name}") as connection:
-            connection.execute(statement)
+        self._files.release(project, f"operator {name}", statement.returning(literal(0)))

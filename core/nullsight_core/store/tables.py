@@ -41,16 +41,45 @@ def _created() -> Column[float]:
     return Column("created_at", Double[float](), nullable=False)
 
 
+def _bytes(name: str) -> Column[int]:
+    return Column(name, BigInteger, nullable=False, server_default="0")
+
+
+def _placement() -> Column[object]:
+    """A `Metadata`, without its defaults."""
+    return Column("metadata", JSON, nullable=False, server_default="{}")
+
+
 metadata = MetaData()
+
+# One row. The storage holds this id too, which shows that the two belong together.
+instance = Table("instance", metadata, Column("id", Text, primary_key=True))
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("seen_at", Double, nullable=False),
+)
 
 projects = Table(
     "projects",
     metadata,
     Column("name", Text, primary_key=True),
     Column("served_at", Double, nullable=False),  # when a worker last took one of its jobs
+    _bytes("stored"),  # the sum of the sizes of its files, results and models
 )
 
-keys = Table("keys", metadata, Column("digest", Text, primary_key=True), _project(), _created())
+keys = Table(
+    "keys",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    _project(),
+    Column("name", Text),
+    _created(),
+    Column("revoked_at", Double),
+)
 
 files = Table(
     "files",
@@ -63,6 +92,8 @@ files = Table(
     Column("dtype", Text, nullable=False),
     Column("axes", Text),
     Column("digest", Text, nullable=False),
+    _bytes("size"),
+    _placement(),
     Column("attached", Boolean, nullable=False),  # came inside a request, and goes with its last holder
     _created(),
     UniqueConstraint("id", name="files_id"),
@@ -109,6 +140,8 @@ jobs = Table(
     Column("error", JSON),
     Column("report", JSON),
     Column("model", Text),  # that a reconstruction uses, or a training made
+    _bytes("size"),  # of its result
+    _placement(),  # of its result
     _created(),
     Column("started_at", Double),
     Column("finished_at", Double),
@@ -116,6 +149,8 @@ jobs = Table(
     UniqueConstraint("project", "idempotency_key", name="jobs_idempotency"),
     Index("jobs_listed", "project", "number"),
     Index("jobs_by_status", "status", "project", "number"),
+    Index("jobs_waiting", "status", "kind", "project", "number"),
+    Index("jobs_by_kind", "project", "kind", "number"),
 )
 
 collections = Table(

@@ -2,7 +2,7 @@
 
 import click
 
-from nullsight.cli import demo, jobs, models, reconstruct, service, simulate, train, watch
+from nullsight.cli import demo, jobs, keys, models, reconstruct, service, simulate, train, upkeep, watch
 from nullsight.cli.errors import PlainErrors
 
 
@@ -23,4 +23,8 @@ main.add_command(demo.demo)
 main.add_command(service.serve)
 main.add_command(service.api)
 main.add_command(service.worker)
-main.add_command(service.keys)
+main.add_command(keys.keys)
+main.add_command(upkeep.usage)
+main.add_command(upkeep.prune)
+main.add_command(upkeep.backup)
+main.add_command(upkeep.restore)

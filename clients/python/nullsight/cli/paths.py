@@ -5,8 +5,10 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from nullsight_core.formats import parse_spec, split_key
+from nullsight_core.formats import extension_of, parse_spec, split_key
 from nullsight_core.schemas import Array, InputError
+
+_INSTEAD = {None: ".tif", ".png": ".tif", ".npz": ".npy", ".nxs": ".h5"}  # a result is plain HDF5, not NeXus
 
 
 def file_of(path: Path) -> Path:
@@ -28,10 +30,13 @@ def operator_files(path: Path) -> list[Path]:
 
 
 def default_output(measurement: Path) -> Path:
-    """A name in the current folder that is not taken, in a format that keeps every value."""
-    source = file_of(measurement)
-    suffix = ".npy" if source.suffix.lower() in (".npy", ".npz") else ".tif"
-    return free_name(f"{source.stem}-reconstructed", suffix)
+    """A free name in the current folder: in the measurement's format if that keeps every value, or else a TIFF."""
+    name = file_of(measurement).name
+    if not extension_of(name):
+        name = name.removesuffix(".gz").removesuffix(".fz")
+    extension = extension_of(name)
+    stem = name[: -len(extension)] if extension else Path(name).stem
+    return free_name(f"{stem}-reconstructed", _INSTEAD.get(extension) or str(extension))
 
 
 def free_name(stem: str, suffix: str) -> Path:

@@ -70,7 +70,7 @@ def reconstruct(
     server: str | None,
     **recipe: Any,
 ) -> None:
-    """Restore MEASUREMENT, a NumPy, TIFF or PNG file."""
+    """Restore MEASUREMENT: a TIFF, NumPy, HDF5, FITS, MRC, NIfTI, DICOM or other file, or FILE:KEY."""
     from nullsight.cli.paths import default_output
     from nullsight.cli.run import Inputs, Outputs, run
     from nullsight_core.schemas import Recipe, validating

@@ -9,6 +9,7 @@ from nullsight.cli.display import print_line, print_report, progress_bar
 from nullsight.cli.errors import Failure
 from nullsight.cli.paths import check_outputs, operator_files
 from nullsight_core import formats
+from nullsight_core.placement import result_metadata
 from nullsight_core.problem import Model, build_problem, check_model
 from nullsight_core.schemas import Array, Identity, InputError, Recipe, Report
 from nullsight_core.schemas.jobs import NO_MODEL
@@ -70,6 +71,7 @@ def _run_here(inputs: Inputs, outputs: Outputs) -> Report:
     check_model(model.card if model else None, spec, problem, recipe)
     signal, format = problem.geometry.signal, formats.format_of(outputs.image)
     formats.check_writable(signal.shape, signal.axes, format)
+    metadata = result_metadata(measurement.metadata, spec, problem)
 
     # Late, so that bad input is refused without waiting for torch; before the work, in case one is missing.
     from nullsight_solvers import SolverError, reconstruct
@@ -81,7 +83,7 @@ def _run_here(inputs: Inputs, outputs: Outputs) -> Report:
             result = reconstruct(measurement.array, spec, recipe, reference=reference, model=model, on_progress=advance)
     except SolverError as error:
         raise Failure(error) from None
-    formats.write(outputs.image, result.image, result.report.axes, format)
+    formats.write(outputs.image, result.image, result.report.axes, format, metadata)
     if outputs.figure:
         framed = None if problem.reference is None else signal.unpack(problem.reference)
         _save(outputs.figure, draw_figure(result, framed))

@@ -20,7 +20,7 @@ from nullsight.cli.reconstruct import FILE
 )
 @click.option("--axes", metavar="LETTERS", help="The image's axes, such as ZYX or YXC.")
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", default=0, help="Seeds the noise.")
-@click.option("-o", "--output", type=FILE, required=True, help="The measurement, as NumPy or TIFF.")
+@click.option("-o", "--output", type=FILE, required=True, help="The measurement. Its extension picks the format.")
 def simulate(clean: Path, operator: Path, noise: float, axes: str | None, seed: int, output: Path) -> None:
     """Apply an operator and noise to the image CLEAN."""
     from nullsight.cli.display import print_line

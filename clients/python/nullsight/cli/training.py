@@ -15,7 +15,7 @@ from nullsight.collection import Gathered, gather, read_json
 from nullsight.uploads import load_operator
 from nullsight_core import formats
 from nullsight_core.formats.collection import parts_of
-from nullsight_core.problem import Model, analyze, resolve
+from nullsight_core.problem import Model, analyze
 from nullsight_core.schemas import InputError, OperatorSpec
 from nullsight_core.schemas.analysis import Analysis
 from nullsight_core.schemas.jobs import MODEL_SUFFIX
@@ -73,7 +73,7 @@ def analyze_files(
     if server is not None:
         with Client(server) as client:
             return client.analyze(*operators, shape=shape, dimension=dimension)
-    specs = [resolve(_on_disk(operator), lambda name: formats.read(Path(name)).array) for operator in operators]
+    specs = [formats.load_arrays(_on_disk(operator), lambda name: formats.read(Path(name))) for operator in operators]
     return analyze(specs, shape, dimension)
 
 

@@ -75,7 +75,7 @@ def watch(
     def submit(path: Path, key: str) -> Job:
         return client.submit(f"{path}:{array}" if array else path, spec, model=model, idempotency_key=key, **recipe)
 
-    with Client(server) as client:
+    with Client(server, retry_seconds=0) as client:
         _check_names(client, spec, model)
         with closing(Journal(out)) as journal:
             _say("watching", f"{folder}, for {client.url}")
