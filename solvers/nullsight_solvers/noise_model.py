@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from torch import Tensor
 
 from nullsight_core.problem import Geometry, stages
@@ -15,6 +16,8 @@ from nullsight_solvers.units import Units
 
 # The block estimate is the steadier, so the spectral one replaces it only when it is clearly lower.
 _CLEARLY_LOWER = 0.85
+# A blur has emptied the highest frequencies if it leaves them this share of the noise's power.
+_EMPTIED = 0.01
 # In a complete scan, noise fainter than this cannot be told from the image's own grain, which is data.
 _GRAIN = 0.03
 # A given level is that of the correlated noise found, if they are within this ratio.
@@ -44,7 +47,10 @@ def describe_noise(
             growth = Growth(given.sigma**2, given.gain, background, variance)
     else:
         blocks = noise.measure_blocks(y, observed)
-        growth = find_growth(blocks, scale, units.offset)
+        # A stack's planes are far apart, so a flat block has less signal at its high frequencies than a cube.
+        depth = y.shape[1] if y.ndim == 4 else 1
+        flat = noise.measure_blocks(y.flatten(0, 1), observed.flatten(0, 1)) if depth > 1 else blocks
+        growth = find_growth(flat, scale, units.offset.repeat_interleave(depth, 0))
         sigma = scale * _level_in_picture(geometry, y, observed, blocks)
     if growth:
         sigma, y = growth.mean**0.5, (growth.stabilise(units.raw(y)) - growth.stabilise(units.offset)) / scale
@@ -76,5 +82,17 @@ def _level_in_picture(geometry: Geometry, y: Tensor, observed: Tensor, blocks: n
     sigma = noise.noise_in_picture(blocks)
     if any(isinstance(stage, stages.Filter) for stage in geometry.stages):
         bound = noise.noise_past_blur(y, observed)
+        # Where a blur leaves nothing up there, the bound is the mean of a noise that may be uneven.
+        is_exact = bool(observed.all()) and _passed_at_the_top(geometry) < _EMPTIED * bound**2
+        if is_exact and sigma < _CLEARLY_LOWER * bound:
+            return bound
         return bound if bound < _CLEARLY_LOWER * sigma or not sigma else sigma
     return sigma
+
+
+def _passed_at_the_top(geometry: Geometry) -> float:
+    """The last stage's power gain at the highest frequency, if it is a blur."""
+    last = geometry.stages[-1]
+    if not isinstance(last, stages.Filter) or max(last.factor) > 1:
+        return 1.0
+    return float((last.kernel * (-1.0) ** sum(np.ix_(*map(np.arange, last.kernel.shape)))).sum() ** 2)
