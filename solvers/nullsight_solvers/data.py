@@ -41,6 +41,10 @@ class Data:
         """Whether the samples are free of noise, and can be put back as they are."""
         return self.sigma <= ROUNDING and self.operator.is_tight
 
+    def lift(self, x: Tensor) -> Tensor:
+        """x raised to the floor, which the solvers only approach."""
+        return x if self.floor is None else torch.maximum(x, self.floor)
+
     @cached_property
     def first_guess(self) -> Tensor:
         """A picture's samples put back in place with the holes filled smoothly; else a damped inverse."""

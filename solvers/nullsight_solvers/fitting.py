@@ -24,7 +24,7 @@ _INNER_STEPS = 4
 # The split's penalty over the root of the stiffness: more settles the samples sooner, less fills the holes.
 _PENALTY = 0.5
 # The floor's penalty over the prior's stiffness: more holds the floor sooner, less lets peaks grow sooner.
-_FLOOR_PENALTY = 1.0
+_FLOOR_PENALTY = 0.2
 
 
 class Fit:

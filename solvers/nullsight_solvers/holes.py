@@ -36,6 +36,17 @@ def wide_holes(observed: Tensor) -> tuple[Tensor, float] | None:
     return torch.from_numpy(wide).to(observed.device), min(float(depth.max()), _MOST_DEPTH)
 
 
+def hole_shape(observed: Tensor) -> Shape | None:
+    """The holes' mean length along each axis, up to that of a small hole. None if they are scattered samples."""
+    missing = observed.amax(0) == 0
+    count = int(missing.sum())
+    by_chance = missing.numel() / max(missing.numel() - count, 1)
+    lengths = (2 * count / max(int((missing ^ missing.roll(1, axis)).sum()), 1) for axis in range(missing.ndim))
+    sides = zip(lengths, missing.shape, strict=True) if count else ()
+    shape = tuple(min(round(length), _LEAST_DEPTH, size) if length > 2 * by_chance else 1 for length, size in sides)
+    return shape if max(shape, default=1) > 1 else None
+
+
 def extrapolate(image: Tensor, holes: Tensor, depth: float, steps: int) -> Iterator[Tensor]:
     """Ever better fillings of `image` where `holes` is true."""
     hop = tuple(min(8 * round(_WINDOW * depth / 16 + 0.5), (size + 1) // 2) for size in image.shape[1:])

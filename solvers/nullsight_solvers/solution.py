@@ -60,7 +60,7 @@ class Solution:
 
 def restore(task: Task, x: Tensor) -> Array:
     """An iterate cropped to the frame, in the input's units."""
-    raw = task.units.raw(x[:, *task.frame])
+    raw = task.units.raw(task.data.lift(x)[:, *task.frame])
     if task.is_stabilised and task.noise.growth:
         raw = task.noise.growth.restore(raw, task.units.raw(task.data.y), task.data.observed)
     values = raw.float().cpu().numpy()

@@ -16,6 +16,7 @@ from nullsight_solvers.correlation import Correlation
 from nullsight_solvers.data import Data
 from nullsight_solvers.fitting import factor
 from nullsight_solvers.grids import Shape, filtered, irfft
+from nullsight_solvers.holes import hole_shape
 from nullsight_solvers.noise import k_space_radius
 from nullsight_solvers.operators import as_tensor
 from nullsight_solvers.operators.convolution import Convolution
@@ -32,6 +33,8 @@ _K_SPACE_CENTRE = 0.06
 _DAMPING = 0.3
 # Below this the frame's edges and the holes, which are not periodic, would swamp the score.
 _LEAST_DAMPING = 1e-4
+# A floor is a sign of a real instrument. Its kernel is a few percent wrong, and so is any gain that small.
+_DAMPING_OVER_A_FLOOR = 0.05**2
 
 
 class Validation:
@@ -54,7 +57,7 @@ class Validation:
         Samples are held out in blocks of shape `cell`, where one alone is given away by its neighbours. `colour`
         is the noise's power at each frequency, over `data.sigma`², and `importance` weighs each sample's error.
         """
-        self.data, self.seen_share, self.emphasis = data, seen_share, emphasis
+        self.data, self.seen_share, self.emphasis, self.cell = data, seen_share, emphasis, cell
         pixels = float(data.observed[0].sum())
         share = min(max(_HELD_SHARE, _FEWEST_HELD / pixels), _LARGEST_SHARE, _MOST_HELD / pixels)
         # Whole pixels go, since one channel would give away the others.
@@ -84,7 +87,7 @@ class Validation:
         self.floor = gain * data.sigma**2
 
     def residual(self, x: Tensor) -> Tensor:
-        return self.data.operator.forward(x) - self.data.y
+        return self.data.operator.forward(self.data.lift(x)) - self.data.y
 
     def weigh(self, residual: Tensor) -> Tensor:
         """Apply the symmetric K for which the risk is ⟨K·residual, residual + stein⟩ − floor."""
@@ -133,7 +136,7 @@ def validate(
     if geometry.rays:  # whole projections go, and the ramp makes their error that of the image
         ramp = torch.pi * torch.fft.rfftfreq(shape[1], device=device).clamp_min(0.25 / shape[1])
         return Validation(data, True, seen_share, ramp * (max(shape) / shape[1]), random, (1, shape[1]))
-    cell = correlation.reach if correlation else None
+    cell = correlation.reach if correlation else None if geometry.stages else hole_shape(data.observed)
     colour = correlation.power(shape, device) / correlation.excess if correlation else None
     if geometry.is_fourier:
         return Validation(data, k_space_radius(data.y) > _K_SPACE_CENTRE, seen_share, None, random)
@@ -143,6 +146,8 @@ def validate(
     blur = Convolution(tuple(data.y.shape), as_tensor(last.kernel, data.y.device, float), last.origin)
     damping = _DAMPING * cutoff**2
     # A blur with a closed form and next to no noise can be inverted whole, and any hole would spoil that.
+    if data.floor is not None:
+        damping = max(damping, _DAMPING_OVER_A_FLOOR)
     is_invertible = damping < _LEAST_DAMPING and factor(data.operator)[2] is None
     emphasis = 1 / (blur.power + (damping if is_invertible else max(damping, _LEAST_DAMPING)))
     return Validation(data, not is_invertible, seen_share, emphasis, random, cell, colour)

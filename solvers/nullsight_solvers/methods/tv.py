@@ -61,4 +61,7 @@ def sparse_path(task: Task) -> Path:
     together = len(probe) ** 0.5  # the norm spans the channels
     usual = max(0.8 * data.sigma * passed**0.75 * together, 1e-12)
     # Without noise, a large first weight still fills holes sooner.
-    return Path(max(3 * data.sigma, 0.02) * together, usual, 2, *_STEPS[task.effort])
+    first = max(3 * data.sigma, 0.02) * together
+    if data.floor is not None and data.is_image:
+        usual = first  # a real kernel's errors look like signal to the score, so doubt favours the smoother result
+    return Path(first, usual, 2, *_STEPS[task.effort])
