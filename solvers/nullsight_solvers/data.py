@@ -12,6 +12,8 @@ from nullsight_solvers.operators.multipliers import Multipliers
 
 # What float32 can resolve at unit scale.
 ROUNDING = 1e-7
+# Over a floor, a `misfit` past this means that no signal explains the samples, and so that the kernel is wrong.
+LARGEST_MISFIT = 2.0
 # How far, in pixels, a hole borrows from its neighbours at each scale.
 _FILL_SIGMA = 0.7
 # The weight of the next coarser scale against the samples that are there.
@@ -44,6 +46,11 @@ class Data:
     def lift(self, x: Tensor) -> Tensor:
         """x raised to the floor, which the solvers only approach."""
         return x if self.floor is None else torch.maximum(x, self.floor)
+
+    def misfit(self, x: Tensor) -> float:
+        """How far x leaves the samples unexplained, in deviations of the noise."""
+        residual = self.operator.forward(self.lift(x)) - self.y
+        return float((residual.square().sum() / self.observed.sum()).sqrt()) / self.sigma
 
     @cached_property
     def first_guess(self) -> Tensor:

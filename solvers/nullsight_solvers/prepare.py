@@ -72,7 +72,7 @@ def prepare(
     data = Data(operator, y, observed, min(max(sigma, ROUNDING), 1 / ROUNDING), geometry.is_image)
     cutoff = like.cutoff if like else range_cutoff(geometry, data)
     if not only_masks and recipe.method != "pseudoinverse":
-        data = replace(data, floor=_floor(problem, background, noise, units))
+        data = replace(data, floor=_floor(geometry, background, noise, units))
     if growth and not only_masks and variance is not None:
         weights = variance.rsqrt()
         data = replace(data, operator=chain(operator, Weighting(weights)), y=y * weights, weights=weights)
@@ -115,10 +115,10 @@ def _at_unit_scale(
     return as_tensor(values / scale, device), Units(scale / gain, as_tensor(offset, device, np.float64), gain)
 
 
-def _floor(problem: Problem, background: Array | None, noise: NoiseModel, units: Units) -> Tensor | None:
-    """Light adds to its background, matter only absorbs, and counts are not negative."""
-    if problem.geometry.rays:
-        return units.zero if problem.is_absorption or background is not None else None
+def _floor(geometry: Geometry, background: Array | None, noise: NoiseModel, units: Units) -> Tensor | None:
+    """Light adds to its background, matter absorbs more than air, and counts are not negative."""
+    if geometry.rays:  # not by default: a beamline's phase fringes are truly negative
+        return units.zero if background is not None else None
     if background is not None:
         level = as_tensor(background, units.offset.device, np.float64).view_as(units.offset)
         return ((level - units.offset) / units.scale).float()

@@ -41,6 +41,8 @@ class Solution:
     noise: NoiseModel
     noise_ratio: float
     heldout_error: float | None
+    misfit: float
+    """Of a picture with a floor, in deviations of the noise; else zero."""
     range: Range
     outliers: int
     tiles: int = 1
@@ -79,6 +81,7 @@ def conclude(problem: Problem, item: int, task: Task, outcome: Outcome) -> Solut
         noise=task.noise,
         noise_ratio=task.noise.sigma / units.measurement,
         heldout_error=None if error is None else error * units.measurement**2,
+        misfit=data.misfit(outcome.image) if data.is_image and data.floor is not None else 0.0,
         range=survey_range(problem, item, task.cutoff, data.y.device),
         outliers=count_outliers(problem, item, task),
     )

@@ -9,6 +9,7 @@ from scipy import ndimage
 from nullsight_core.problem import Problem, stages
 from nullsight_core.schemas import Array, Finding
 from nullsight_core.schemas.report import NoiseLevel
+from nullsight_solvers.data import LARGEST_MISFIT
 
 # Farther than this from any observation, in pixels, nothing is invented at the frame's edge.
 _FARTHEST_GUESS = 16
@@ -70,6 +71,15 @@ def noise_findings(noise: NoiseLevel, outliers: int) -> Iterator[Finding]:
             code="correlated_noise",
             message=f"Neighbouring samples' noise has a correlation of {noise.correlation:.2f}, so grain of that size "
             "was removed. If that grain is the signal, give the noise's sigma.",
+        )
+
+
+def misfit_findings(misfit: float) -> Iterator[Finding]:
+    if misfit > LARGEST_MISFIT:
+        yield Finding(
+            code="kernel_mismatch",
+            message=f"Blurred again, the result misses the measurement by {misfit:.2g} times the noise. The kernel is "
+            "probably wider than the true one, or varies over the field. Do not trust faint detail beside bright.",
         )
 
 

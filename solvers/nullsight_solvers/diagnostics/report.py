@@ -15,7 +15,7 @@ from nullsight_core.problem.plan import steps_of
 from nullsight_core.schemas import Array, Finding, Mri, Noise, OperatorSpec, Radon, Recipe, Report, Spectra
 from nullsight_core.schemas.report import NoiseLevel, Provenance
 from nullsight_solvers.diagnostics import scores
-from nullsight_solvers.diagnostics.findings import far_from_data, find, noise_findings
+from nullsight_solvers.diagnostics.findings import far_from_data, find, misfit_findings, noise_findings
 from nullsight_solvers.diagnostics.spectra import Rings
 from nullsight_solvers.driver import Driver, SolverError
 from nullsight_solvers.operators import as_tensor
@@ -64,6 +64,7 @@ def assemble(request: Request, problem: Problem, solutions: list[Solution], driv
     findings = list(find(problem, far, dict(zip(spectra.frequency, coverage, strict=True)), noise_ratio))
     noise = _noise(request.spec, solutions)
     findings += noise_findings(noise, sum(solution.outliers for solution in solutions))
+    findings += misfit_findings(max(solution.misfit for solution in solutions))
 
     psnr = snr = ssim = None
     if reference is not None:

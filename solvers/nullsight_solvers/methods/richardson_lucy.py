@@ -19,7 +19,7 @@ from nullsight_solvers.task import Iterate, Outcome, Steps, Task
 _FIRST_STEPS, _MOST_STEPS = 6, {"fast": 60, "balanced": 200, "best": 600}
 # Of the steps at one score to those at the last.
 _RATIO = 1.5
-# Noise that is not photons' is that of a pedestal under the counts: so many deviations, if the gain is unknown.
+# Deviations of the dark noise that are added to the counts: fewer would clip it, and brighten the background.
 _PEDESTAL = 3.0
 # A pixel that is seen less than this, outside the frame, changes more slowly.
 _BARELY_SEEN = 1e-3
@@ -54,7 +54,7 @@ def _iterates(task: Task, data: Data) -> Iterator[Tensor]:
     assert data.floor is not None
     operator, growth = data.operator, task.noise.growth
     weights = 1.0 if data.weights is None else data.weights  # the counts weigh themselves
-    pedestal = _TINY + (growth.least / growth.gain / task.units.scale if growth else _PEDESTAL * data.sigma)
+    pedestal = _TINY + _PEDESTAL * (growth.least**0.5 / task.units.scale if growth else data.sigma)
     floor = data.floor.expand(operator.signal_shape)
     counts = ((data.y - operator.forward(floor)) / weights + pedestal).clamp_min(0) * data.observed
     seen = operator.adjoint(data.observed / weights).clamp_min(0)

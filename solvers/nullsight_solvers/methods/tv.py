@@ -56,12 +56,16 @@ def tv(task: Task, options: Regularised) -> Steps:
 def sparse_path(task: Task) -> Path:
     """For an ℓ₁ prior the best weight is about σ in denoising, and less where the operator passes less."""
     data = task.data
-    probe = task.random().signs(*data.operator.signal_shape)
-    passed = min(float(data.operator.forward(probe).square().sum()) / probe.numel(), 1)
-    together = len(probe) ** 0.5  # the norm spans the channels
-    usual = max(0.8 * data.sigma * passed**0.75 * together, 1e-12)
+    together = data.operator.signal_shape[0] ** 0.5  # the norm spans the channels
+    usual = max(0.8 * data.sigma * passed(task) ** 0.75 * together, 1e-12)
     # Without noise, a large first weight still fills holes sooner.
     first = max(3 * data.sigma, 0.02) * together
     if data.floor is not None and data.is_image:
         usual = first  # a real kernel's errors look like signal to the score, so doubt favours the smoother result
     return Path(first, usual, 2, *_STEPS[task.effort])
+
+
+def passed(task: Task) -> float:
+    """The share of white noise's power that the operator lets through."""
+    probe = task.random().signs(*task.data.operator.signal_shape)
+    return min(float(task.data.operator.forward(probe).square().sum()) / probe.numel(), 1)
