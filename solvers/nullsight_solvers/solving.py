@@ -67,7 +67,9 @@ class Job:
             for item in items
         )
         like, solution = self._whole(first)
-        return [solution if item == first else self._whole(item, like)[1] for item in items]
+        others = (self._whole(item, like)[1] for item in items if item != first)
+        solutions = [replace(other, parameters=solution.parameters, atoms=None) for other in others]
+        return [*solutions[:first], solution, *solutions[first:]]
 
     def _whole(self, item: int, like: Task | None = None) -> tuple[Task, Solution]:
         task, outcome = self._run(self.problem, item, like)
@@ -97,8 +99,6 @@ class Job:
 
     def _run(self, problem: Problem, item: int, like: Task | None) -> tuple[Task, Outcome]:
         task = prepare(problem, item, self.level, self.recipe, self.device, self.model, like)
-        if self.recipe.method == "auto":
-            task = replace(task, choices={})
         preview = partial(show, self.on_preview, task) if self.on_preview else None
         outcome = self.driver.run(METHODS[self.recipe.method](task, self.recipe.method_options()), self.runs, preview)
         self.runs += 1

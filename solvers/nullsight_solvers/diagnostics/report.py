@@ -75,7 +75,7 @@ def assemble(request: Request, problem: Problem, solutions: list[Solution], driv
     converged = all(solution.converged for solution in solutions)
     report = Report(
         method=recipe.method,
-        parameters=parameters[0] if len(parameters) == 1 else {"items": parameters},
+        parameters=parameters[0] if len(parameters) == 1 or signal.sliced else {"items": parameters},
         noise=noise,
         calibration=_calibration(request.spec, problem),
         tiles=solutions[0].tiles,

@@ -1,7 +1,8 @@
 """Run the methods that the effort allows, and blend their results by estimated error.
 
 The risk is quadratic in the estimate, so that of any blend follows from the candidates' residuals. The trivial
-answer is always a candidate, and so the blend never scores worse than it.
+answer is a candidate, and so the blend never scores worse than it. Under a blur with a floor, that answer is
+Richardson–Lucy's.
 """
 
 from collections.abc import Callable
@@ -13,6 +14,7 @@ import torch
 
 from nullsight_core.schemas import Array, Effort, MethodName
 from nullsight_core.schemas.methods import OPTIONS, Options
+from nullsight_solvers.data import LARGEST_MISFIT
 from nullsight_solvers.grids import total
 from nullsight_solvers.methods.cdl import cdl
 from nullsight_solvers.methods.dictionary import dictionary
@@ -20,7 +22,9 @@ from nullsight_solvers.methods.dip import dip
 from nullsight_solvers.methods.moi import moi
 from nullsight_solvers.methods.pnp import pnp
 from nullsight_solvers.methods.pseudoinverse import pseudoinverse
-from nullsight_solvers.methods.tv import tv
+from nullsight_solvers.methods.richardson_lucy import richardson_lucy
+from nullsight_solvers.methods.splines import mend
+from nullsight_solvers.methods.tv import passed, tv
 from nullsight_solvers.methods.wavelet import wavelet
 from nullsight_solvers.task import Outcome, Steps, Task, portion
 from nullsight_solvers.validation import Validation
@@ -41,7 +45,9 @@ _PLANS: dict[Effort, dict[MethodName, float]] = {
     "balanced": {"tv": 0.04, "pseudoinverse": 0.01, "cdl": 0.1, "pnp": 0.85},
     "best": {"tv": 0.02, "pseudoinverse": 0.01, "wavelet": 0.03, "cdl": 0.06, "pnp": 0.5, "dip": 0.38},
 }
-_MODEL_SHARE = 0.1
+_EXTRA_SHARE = 0.1
+# A blur that passes less than this resolves nothing as small as a patch, so a prior on patches has nothing to learn.
+_LEAST_PASSED = 0.003
 # A blend moves in steps of one part in so many.
 _PARTS = 20
 # A step must gain this share of the risk: less is within the score's own noise.
@@ -49,28 +55,59 @@ _WORTHWHILE = 0.002
 
 
 def auto(task: Task, options: Options) -> Steps:
+    has_gaps = task.only_masks and task.validation.cell is not None and not task.data.observed.all()
+    if not has_gaps:
+        return (yield from _blended(task))
+    outcome = yield from portion(_blended(task), 0, 1 - _EXTRA_SHARE)
+    return (yield from portion(mend(task, outcome), 1 - _EXTRA_SHARE, 1))
+
+
+def _blended(task: Task) -> Steps:
+    known = task.choices.get("auto")
+    plan = {name: entry for name, entry in _plan(task).items() if not known or known.get(name)}
     outcomes: dict[str, Outcome] = {}
-    plan = [(str(name), name, replace(task, model=None), share) for name, share in _PLANS[task.effort].items()]
-    if task.model:
-        plan.append(("model", task.model.card.method, task, _MODEL_SHARE))
-    done, whole = 0.0, sum(share for *_, share in plan)
-    for label, name, given, share in plan:
-        steps = CANDIDATES[name](given, OPTIONS[name]())
-        outcomes[label] = yield from portion(steps, done / whole, (done + share) / whole, label)
+    done, whole = 0.0, sum(share for _, share in plan.values())
+    for name, (steps, share) in plan.items():
+        outcomes[name] = yield from portion(steps, done / whole, (done + share) / whole, name)
         done += share
+        if name == "tv" and "richardson_lucy" in outcomes and not known and _is_kernel_wrong(task, outcomes[name]):
+            del outcomes[name]
+            break
     validated = [outcome.validated for outcome in outcomes.values() if outcome.validated is not None]
     risks = _pair_risks(task.validation, validated)
-    shares = _blend(risks).tolist()
+    shares = [known[name] for name in outcomes] if known else _blend(risks).tolist()
+    task.choices["auto"] = dict(zip(outcomes, shares, strict=True))
     candidates = {
         name: {"share": share, "estimated_mse": max(risk, 0) * task.units.scale**2, **outcome.parameters}
         for (name, outcome), share, risk in zip(outcomes.items(), shares, risks.diagonal().tolist(), strict=True)
     }
+    lift = task.data.lift
     return Outcome(
-        total(share * outcome.image for share, outcome in zip(shares, outcomes.values(), strict=True) if share),
-        total(share * image for share, image in zip(shares, validated, strict=True) if share),
+        total(share * lift(outcome.image) for share, outcome in zip(shares, outcomes.values(), strict=True) if share),
+        total(share * lift(image) for share, image in zip(shares, validated, strict=True) if share),
         {"chosen": list(outcomes)[int(np.argmax(shares))], "candidates": candidates},
         atoms=outcomes["cdl"].atoms if "cdl" in outcomes else None,
     )
+
+
+def _plan(task: Task) -> dict[str, tuple[Steps, float]]:
+    """Each candidate, not yet started, and about what share of the time it takes."""
+    alone = replace(task, model=None)
+    plan = {str(name): (CANDIDATES[name](alone, OPTIONS[name]()), share) for name, share in _PLANS[task.effort].items()}
+    if task.data.floor is not None and task.data.is_image:
+        del plan["pseudoinverse"]  # it rings, and cut off at the floor its rings would add light
+        if passed(task) < _LEAST_PASSED:
+            plan = {"tv": plan["tv"]}
+        plan = {"richardson_lucy": (richardson_lucy(alone), plan["tv"][1] / 4), **plan}
+    if task.model:
+        method = task.model.card.method
+        plan["model"] = CANDIDATES[method](task, OPTIONS[method]()), _EXTRA_SHARE
+    return plan
+
+
+def _is_kernel_wrong(task: Task, outcome: Outcome) -> bool:
+    """Then the scores reward whatever fits the kernel's errors, and Richardson–Lucy at least keeps the flux."""
+    return task.data.misfit(outcome.image) > LARGEST_MISFIT
 
 
 def _pair_risks(validation: Validation, images: list[torch.Tensor]) -> Array:

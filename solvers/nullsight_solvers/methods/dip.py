@@ -74,19 +74,20 @@ def dip(task: Task, options: DipOptions) -> Steps:
         return (yield from _paper(task, options.steps or _PAPER_STEPS))
     guide = yield from portion(pilot(task), 0, 0.02)
     trainer, validation = Trainer(task, guide), task.validation
-    most = options.steps or _MOST_STEPS[task.effort]
+    given = options.steps or task.choices.get("dip")
+    most = given or _MOST_STEPS[task.effort]
     risks: list[float] = []
     has_levelled = False
     while trainer.steps < most and not has_levelled:
         image, risk = trainer.step(validation.training), None
         if trainer.steps % _STEPS_BETWEEN_SCORES == 0 or trainer.steps == most:
             risks.append(risk := validation.risk(image))
-            if options.steps or risk <= min(risks):
+            if given or risk <= min(risks):
                 best = trainer.mean, trainer.steps, deepcopy(trainer.network.state_dict())
-            has_levelled = not options.steps and _has_levelled(risks)
+            has_levelled = not given and _has_levelled(risks)
         yield Iterate(image, "training", 0.02 + 0.8 * trainer.steps / most, risk)
     validated, steps, weights = best
-    trainer.mean, trainer.steps = validated, steps
+    trainer.mean, trainer.steps, task.choices["dip"] = validated, steps, steps
     trainer.network.load_state_dict(weights)
     # Long enough for the average to take in the held-out samples, and short enough not to overfit.
     final_steps = max(min(steps // 4, 300), 1)

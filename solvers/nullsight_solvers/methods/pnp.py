@@ -118,6 +118,8 @@ def plug(task: Task, options: PnpOptions, denoiser: Denoiser) -> Steps:
     """Tune the loop for a denoiser, and run it."""
     guide = yield from portion(pilot(task), 0, 0.05)
     work, unseen = _WORK[task.effort], 1 - task.validation.seen_share
+    if task.data.operator.row_spectrum is not None:
+        unseen = 0  # every ray crosses the whole image, so what the denoiser adds is checked at once
     trial, final = (round(base + more * unseen) for base, more in (work.trial, work.final))
     loop = admm
     if options.preset == "paper":
