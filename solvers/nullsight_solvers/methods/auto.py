@@ -52,6 +52,8 @@ _LEAST_PASSED = 0.003
 _PARTS = 20
 # A step must gain this share of the risk: less is within the score's own noise.
 _WORTHWHILE = 0.002
+# By how much a blend must beat Richardson–Lucy. The blend was chosen on the same score, which flatters it.
+_STANDARD_ERRORS = 3.0
 
 
 def auto(task: Task, options: Options) -> Steps:
@@ -76,6 +78,8 @@ def _blended(task: Task) -> Steps:
     validated = [outcome.validated for outcome in outcomes.values() if outcome.validated is not None]
     risks = _pair_risks(task.validation, validated)
     shares = [known[name] for name in outcomes] if known else _blend(risks).tolist()
+    if not known and "richardson_lucy" in outcomes and not _clearly_beats_the_first(task, shares, validated):
+        shares = [float(name == "richardson_lucy") for name in outcomes]
     task.choices["auto"] = dict(zip(outcomes, shares, strict=True))
     candidates = {
         name: {"share": share, "estimated_mse": max(risk, 0) * task.units.scale**2, **outcome.parameters}
@@ -96,7 +100,7 @@ def _plan(task: Task) -> dict[str, tuple[Steps, float]]:
     plan = {str(name): (CANDIDATES[name](alone, OPTIONS[name]()), share) for name, share in _PLANS[task.effort].items()}
     if task.data.floor is not None and task.data.is_image:
         del plan["pseudoinverse"]  # it rings, and cut off at the floor its rings would add light
-        if passed(task) < _LEAST_PASSED:
+        if "auto" not in task.choices and passed(task) < _LEAST_PASSED:
             plan = {"tv": plan["tv"]}
         plan = {"richardson_lucy": (richardson_lucy(alone), plan["tv"][1] / 4), **plan}
     if task.model:
@@ -108,6 +112,13 @@ def _plan(task: Task) -> dict[str, tuple[Steps, float]]:
 def _is_kernel_wrong(task: Task, outcome: Outcome) -> bool:
     """Then the scores reward whatever fits the kernel's errors, and Richardson–Lucy at least keeps the flux."""
     return task.data.misfit(outcome.image) > LARGEST_MISFIT
+
+
+def _clearly_beats_the_first(task: Task, shares: list[float], images: list[torch.Tensor]) -> bool:
+    """The score is blind to side lobes that a blur removes again, so a tie goes to what rings least."""
+    blend = total(share * task.data.lift(image) for share, image in zip(shares, images, strict=True))
+    gain = task.validation.terms(images[0]) - task.validation.terms(blend)
+    return bool(gain.sum() > _STANDARD_ERRORS * gain.norm())
 
 
 def _pair_risks(validation: Validation, images: list[torch.Tensor]) -> Array:
