@@ -14,6 +14,8 @@ from nullsight_core.problem import Part
 from nullsight_core.schemas import Array, Blur, Mask, Matrix, Mri, OperatorSpec
 
 _MEASUREMENTS = 100
+# Sparse signals: their number and length, the share of atoms in each, and the matrices' number and rows.
+_SIGNALS, _LENGTH, _SPARSITY, _MATRICES, _ROWS = 10_000, 100, 0.1, 5, 60
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,17 @@ def make(name: str, folder: Path, operators: int | None, tests: int, seed: int) 
         y, clean = _measure(scene[None], spec, setting, random)
         cases.append(Case(name, str(number), y[0], spec, clean[0]))
     return parts, cases
+
+
+def sparse_signals(operators: int | None, seed: int) -> tuple[list[Part], Array]:
+    """Sparse sums of a square Gaussian dictionary's atoms, through Gaussian matrices; and the atoms."""
+    random, parts = np.random.default_rng(seed), []
+    atoms = random.normal(size=(_LENGTH, _LENGTH))
+    codes = random.normal(size=(_SIGNALS, _LENGTH)) * (random.random((_SIGNALS, _LENGTH)) < _SPARSITY)
+    for number, signals in enumerate(np.array_split(codes @ atoms, operators or _MATRICES)):
+        matrix = random.normal(size=(_ROWS, _LENGTH))
+        parts.append(Part(f"sparse {number}", Matrix(matrix=matrix), lambda y=signals @ matrix.T: (y, "NX")))
+    return parts, atoms
 
 
 def _measure(clean: Array, spec: OperatorSpec, setting: Setting, random: Generator) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ from nullsight_solvers.operators.base import conjugate_gradients
 from nullsight_solvers.operators.chain import steps_of
 from nullsight_solvers.operators.dense import Dense
 from nullsight_solvers.operators.fourier import Fourier
-from nullsight_solvers.operators.sampling import Sampling
+from nullsight_solvers.operators.sampling import Sampling, Window
 
 # Of the inverse that corrects an estimate: less reaches weaker directions in one step, and lets in more noise.
 _DAMPING = 0.01
@@ -30,6 +30,8 @@ class Batch:
     sigma: Tensor
     """(item,)"""
     is_image: bool
+    white: Tensor | float = 1.0
+    """The share of each σ that training takes for noise. The rest is the scene's own grain, and is to be kept."""
 
     @classmethod
     def of(cls, data: Data) -> "Batch":
@@ -58,7 +60,7 @@ class Batch:
             ramped = irfft(rfft(residual, length) / (operator.row_spectrum + _DAMPING), length)
             return operator.adjoint(ramped[..., : residual.shape[-1]] * self.observed)
         slope, (padding, blur, _) = operator.adjoint(residual), factor(operator)
-        if blur:
+        if blur and not self._is_decimated:
             step = filtered(padding.forward(slope) if padding else slope, 1 / (blur.power + _DAMPING))
             return padding.adjoint(step) if padding else step
         if operator.is_tight:
@@ -73,6 +75,12 @@ class Batch:
     @property
     def is_blurred(self) -> bool:
         return factor(self.operator)[1] is not None
+
+    @property
+    def _is_decimated(self) -> bool:
+        """Then undoing the blur would sharpen the comb of samples, not the picture."""
+        windows = (step for step in steps_of(self.operator) if isinstance(step, Window))
+        return any(getattr(part, "step", None) not in (None, 1) for window in windows for part in window.index)
 
     @cached_property
     def coverage(self) -> Tensor:

@@ -102,10 +102,15 @@ def test_the_papers_tv_is_anisotropic(solve):
 
 
 @pytest.mark.parametrize(
-    ("method", "options"), [("cdl", {"atoms": 12, "atom_size": 5}), ("pnp", {}), ("dip", {"steps": 120})]
+    ("method", "clean", "options"),
+    [
+        ("cdl", camera(48), {"atoms": 12, "atom_size": 5}),  # any smaller, and random atoms only overfit
+        ("pnp", blobs((24, 28)), {}),
+        ("dip", blobs((24, 28)), {"steps": 120}),
+    ],
 )
-def test_the_papers_learned_priors_fill_holes(method, options, solve):
-    clean, keep = blobs((24, 28)), holes((24, 28), 0.7)
+def test_the_papers_learned_priors_fill_holes(method, clean, options, solve):
+    keep = holes(clean.shape, 0.7)
     result = solve(clean * keep, {"kind": "mask", "mask": keep}, method, reference=clean, preset="paper", **options)
     assert result.report.psnr.kernel > psnr(clean.mean(), clean) + 5
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import ndimage
+from skimage import transform
 
 from nullsight_core.formats.models import decode_model, encode_model
 from nullsight_core.problem import Model, Part
@@ -10,7 +11,8 @@ from nullsight_core.schemas import InputError, Recipe, parse_operator
 from nullsight_core.schemas.training import TrainingRecipe
 from nullsight_solvers import Cancelled, reconstruct, train
 from nullsight_solvers.coding import recovery_score
-from nullsight_solvers.training import pool
+from nullsight_solvers.training import learners, pool, trainer
+from nullsight_solvers.training.shelves import load
 from tests.solvers.scenes import blobs, holes, k_space, noise, psnr
 
 SHAPE = (24, 28)
@@ -30,6 +32,12 @@ def masked(seed, shape=SHAPE, count=12, sigma=0.0):
 def masked_parts(shape=SHAPE, groups=3, **how):
     axes = "N" + "ZYX"[-len(shape) :]
     return [part(y, spec, axes, clean) for y, spec, clean in (masked(seed, shape, **how) for seed in range(groups))]
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    monkeypatch.setattr(learners, "_PIXELS", {"cpu": 2**12, "cuda": 2**12})
+    monkeypatch.setattr(trainer, "_VALIDATED", 2**12)
 
 
 @pytest.fixture
@@ -65,13 +73,24 @@ def measure(kind, clean):
         case "mri":
             lines = np.tile((rng.random(SHAPE[1]) < 0.4) | (abs(np.arange(SHAPE[1]) - 14) < 3), (SHAPE[0], 1))
             return np.stack([k_space(image) for image in clean]) * lines, {"kind": "mri", "mask": lines}, "NYX", clean
+        case "radon":
+            inside = np.hypot(*np.ogrid[-12:12, -12:12]) < 11
+            disks, angles = clean[:, :24, :24] * inside, np.arange(0, 180, 12)
+            sinograms = np.stack([transform.radon(disk, angles).T for disk in disks])
+            return sinograms, {"kind": "radon", "angles": angles}, "NAX", disks
+        case "coils":
+            y, spec, *_ = measure("mri", clean)
+            turn = np.linspace(0.2, 1.3, SHAPE[1]) * np.ones(SHAPE)
+            maps = np.stack([np.cos(turn), 1j * np.sin(turn)])
+            y = np.array([[k_space(image * each) for each in maps] for image in clean]) * spec["mask"]
+            return y, spec | {"coil_maps": maps}, "NCYX", clean
     small = clean[:, :6, :5]
     matrix = rng.normal(size=(32, 30))
     spec = {"kind": "matrix", "matrix": matrix, "signal_shape": (6, 5)}
     return small.reshape(len(clean), -1) @ matrix.T, spec, "NX", small
 
 
-@pytest.mark.parametrize("kind", ["mask", "blur", "downsample", "mri", "matrix"])
+@pytest.mark.parametrize("kind", ["mask", "blur", "downsample", "mri", "coils", "radon", "matrix"])
 @pytest.mark.parametrize(
     ("method", "options"),
     [
@@ -86,24 +105,25 @@ def measure(kind, clean):
 )
 def test_every_method_trains_through_every_operator(kind, method, options, learn, apply):
     y, spec, axes, clean = measure(kind, np.stack([blobs(SHAPE, seed) for seed in range(12)]))
-    model = learn([part(y, spec, axes, clean)], method, **options)
+    steps = 12 if method == "dictionary" else 3  # whole atoms start as noise
+    model = learn([part(y, spec, axes, clean)], method, steps=steps, **options)
     image = apply(model, y[0], spec).image
     assert image.shape == clean[0].shape
     assert psnr(image, clean[0]) > psnr(clean[0].mean(), clean[0]) - 1
-    assert (model.card.steps, model.card.measurements) == (3, 12)
+    assert (model.card.steps, model.card.measurements) == (steps, 12)
 
 
 @pytest.mark.parametrize("shape", [(90,), (7, 9), (9, 10, 11)])
 @pytest.mark.parametrize("method", ["moi", "pnp", "cdl", "dictionary"])
 def test_any_size_and_dimension_trains(shape, method, learn, apply):
     y, spec, clean = masked(0, shape)
-    image = apply(learn(masked_parts(shape, 2), method, steps=2), y[0], spec).image
+    image = apply(learn(masked_parts(shape, 2), method, steps=12 if method == "dictionary" else 2), y[0], spec).image
     assert psnr(image, clean[0]) > psnr(y[0], clean[0]) + 3
 
 
 def test_measurements_alone_teach_a_network_to_fill_holes_and_not_to_copy_noise(learn, apply):
     parts = [replace(each, load_reference=None) for each in masked_parts(sigma=0.05, count=20)]
-    before, after = learn(parts, steps=1), learn(parts, steps=100)
+    before, after = learn(parts, steps=1), learn(parts, steps=130)
     _, spec, _ = masked(0)
     clean = blobs(SHAPE, 999)
     y = (clean + noise(SHAPE, 0.05, 999)) * spec["mask"]
@@ -112,6 +132,16 @@ def test_measurements_alone_teach_a_network_to_fill_holes_and_not_to_copy_noise(
     assert np.std((last - clean)[spec["mask"]]) < 0.8 * 0.05
     assert after.card.curve[-1].validation < before.card.curve[-1].validation
     assert after.card.sigma == pytest.approx(0.05, rel=0.3)
+
+
+def test_grain_in_some_scenes_is_not_taken_for_noise_but_a_noisy_frame_is():
+    shape = (64, 64)
+    frames = np.stack([blobs(shape, item) + noise(shape, 0.01, item) for item in range(8)])
+    frames[0] += ndimage.gaussian_filter(noise(shape, 0.3, 100), 0.6)
+    frames[1] += noise(shape, 0.1, 101)
+    shelf = load(part(frames, {"kind": "identity"}, "NYX"), False)
+    assert shelf.white[0] < 0.4
+    assert shelf.white[1:].min() > 0.75
 
 
 def test_a_model_is_blind_to_units(learn, apply):
@@ -221,7 +251,7 @@ def test_cdl_reuses_stored_atoms(learn, apply):
     np.testing.assert_array_equal(first, second)
 
 
-def sparse_parts(operators, m, n=20, count=3000):
+def sparse_parts(operators, m, n=50, count=6000):
     rng = np.random.default_rng(0)
     atoms = rng.normal(size=(n, n))
     signals = (rng.normal(size=(count, n)) * (rng.random((count, n)) < 0.1)) @ atoms
@@ -231,13 +261,13 @@ def sparse_parts(operators, m, n=20, count=3000):
 
 
 def test_a_dictionary_is_recovered_through_operators_that_span_the_space(learn):
-    atoms, _, parts = sparse_parts(6, 14)
+    atoms, _, parts = sparse_parts(6, 35)
     assert recovery_score(learn(parts, "dictionary", steps=500).weights["weight"], atoms) > 0.95
 
 
 def test_through_one_operator_training_is_refused_and_atoms_leave_its_kernel(learn):
-    _, (matrix,), parts = sparse_parts(1, 14)
-    with pytest.raises(InputError, match="see 14 of the signal's 20 dimensions"):
+    _, (matrix,), parts = sparse_parts(1, 35)
+    with pytest.raises(InputError, match="see 35 of the signal's 50 dimensions"):
         learn(parts, "dictionary")
     model = learn(parts, "dictionary", steps=500, force=True)
     atoms = model.weights["weight"][:, 0]

@@ -17,8 +17,8 @@ from nullsight_solvers.tuning import Path, tune
 
 _ATOMS, _SIDE, _SIDE_UNDER_BLUR = 50, 10, 20
 _CODING_STEPS, _ATOM_STEPS = 100, 20
-# Codings at the chosen weight.
-_CODINGS = {"fast": 1, "balanced": 5, "best": 30}
+# Codings at the first weight, and at the chosen one.
+_FIRST_CODINGS, _CODINGS = 3, {"fast": 1, "balanced": 5, "best": 30}
 
 
 class Alternation:
@@ -43,6 +43,9 @@ class Alternation:
                 self._learn(data)
         return image
 
+    def largest_weight(self, data: Data) -> float:
+        return float(dictionary.analyse(self.atoms, self._residual(data, self._image(self.codes))).abs().max())
+
     def _learn(self, data: Data) -> None:
         residual = self._residual(data, self._image(self.codes))
         direction = dictionary.descent(self.atoms, self.codes, residual)
@@ -64,13 +67,8 @@ def paper_cdl(
     size = (min(side, length) for length in task.data.operator.signal_shape[1:])
     first = dictionary.unit_norm(task.random().normal(options.atoms or _ATOMS, *size))
     solver = Alternation(task, first if stored is None else stored)
-    path = Path(
-        max(32 * guide.weight, 2.0),
-        8 * guide.weight,
-        2,
-        _CODING_STEPS,
-        _CODING_STEPS,
-        _CODING_STEPS * _CODINGS[task.effort],
-    )
+    # Only while the codes are sparse do the atoms learn, so the path starts just under the weight that leaves none.
+    steps = (count * _CODING_STEPS for count in (_FIRST_CODINGS, 1, _CODINGS[task.effort]))
+    path = Path(max(0.9 * solver.largest_weight(task.data), 32 * guide.weight), 8 * guide.weight, 2, *steps)
     outcome = yield from tune(solver, task, path, options.weight)
     return outcome, solver.atoms

@@ -25,7 +25,7 @@ _STAGES, _STAGES_FOR_MASKS = 4, 2
 # The width and the learning rate, for a U-Net and for a perceptron.
 _SIZES = {"default": ((24, 7e-3), (256, 2e-3)), "paper": ((64, 5e-4), (1000, 2e-4))}
 # When the second term starts, and its share of the steps.
-_START, _SHARE = 0.25, 0.5
+_START, _SHARE = 0.15, 0.7
 # An estimate is shrunk by a factor in this range, which moves its well measured band up to the finest scale.
 _ZOOM = (0.5, 1.0)
 
@@ -74,7 +74,7 @@ class Moi(Learner):
     def imagine(self, turn: Turn, like: Sample) -> Tensor:
         """Signals that the operator of `like` could have measured: estimates of others, moved by symmetries."""
         shape, count, rng = like.batch.operator.signal_shape[1:], len(like.batch.y), turn.rng
-        zoom = rng.uniform(*_ZOOM) if self.is_image or turn.survey.analysis.symmetry == "scale" else 1
+        zoom = 1 if self.is_dense else rng.uniform(*_ZOOM)
         is_turned = not self.is_image and not self.is_dense and len(shape) > 1
         # A turned picture must be whole, and then one is enough for all the windows.
         source = turn.pool.draw(rng, int(max(shape) / zoom) + 1, items=1 if is_turned else count)
