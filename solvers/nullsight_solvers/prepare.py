@@ -24,6 +24,8 @@ __all__ = ["join_complex", "noise_level", "prepare", "split_complex", "unit_gain
 
 # The scale of a measurement of zeros: whatever a method does at unit scale comes back as zero.
 _NOTHING = 1e-60
+# A bright outlier inflates the scale and the noise, and so hides fainter ones until it is gone.
+_OUTLIER_SEARCHES = 3
 
 
 def prepare(
@@ -50,18 +52,16 @@ def prepare(
         origin = 0.0 if background is None else float(background.min())
         return like.noise if like else describe_noise(geometry, y, observed, units, level, origin)
 
-    y, units = measure(values)
-    noise = describe()
-    variance = noise.growth.relative_variance(units.raw(y), observed) if noise.growth else None
-    faults = find_outliers(
-        geometry, y, observed, noise.sigma / units.measurement * (1 if variance is None else variance**0.5)
-    )
-    if faults is not None:
-        observed = observed * ~faults
-        operator, values = build_operator(geometry, observed)[0], np.where(faults.cpu().numpy(), 0, values)
+    for searches_left in range(_OUTLIER_SEARCHES, -1, -1):
         y, units = measure(values)
         noise = describe()
         variance = noise.growth.relative_variance(units.raw(y), observed) if noise.growth else None
+        deviation = noise.sigma / units.measurement * (1 if variance is None else variance**0.5)
+        faults = find_outliers(geometry, y, observed, deviation) if searches_left else None
+        if faults is None:
+            break
+        observed = observed * ~faults
+        operator, values = build_operator(geometry, observed)[0], np.where(faults.cpu().numpy(), 0, values)
 
     only_masks = all(isinstance(stage, stages.Keep) for stage in geometry.stages)
     # A stored network was trained on the data as they are, and the trivial answer must stay trivial.

@@ -50,3 +50,27 @@ def k_space(image):
 
 def codes(result):
     return {finding.code for finding in result.report.findings}
+
+
+def coil_maps(count, size):
+    """Coils round a square, each with its own phase ramp, and of unit norm at every pixel."""
+    rows, columns = np.indices((size, size)) / size - 0.5
+    turns = np.exp(2j * np.pi * np.arange(count) / count)[:, None, None]
+    offset = rows + 1j * columns - 0.7 * turns
+    maps = np.exp(-2 * np.abs(offset) ** 2 + 2j * (offset * turns.conj()).imag)
+    return maps / np.linalg.norm(maps, axis=0)
+
+
+def spot(shape, sigma, center=None):
+    """A Gaussian that sums to one."""
+    center = np.array(shape) // 2 if center is None else center
+    values = np.exp(-0.5 * np.sum(((np.moveaxis(np.indices(shape), 0, -1) - center) / sigma) ** 2, -1))
+    return values / values.sum()
+
+
+def stars(shape, count, seed=0):
+    """Points of 300 to 3,000 units, on a lattice that keeps them apart."""
+    random, field = np.random.default_rng(seed), np.zeros(shape)
+    places = field[6:-5:12, 6:-5:12]
+    places.flat[random.choice(places.size, count, replace=False)] = 300 * 10 ** random.random(count)
+    return field
