@@ -126,7 +126,7 @@ def single_tile(geometry: Geometry) -> Tiling | None:
     radii = np.zeros(len(shape), int)
     match geometry.stages:
         case (stages.Filter() as stage,):
-            radii = np.array([ceil(_radius(stage, axis) / stage.factor[axis]) for axis in range(len(shape))])
+            radii = np.array([ceil(stage.radius(axis, _MASS) / stage.factor[axis]) for axis in range(len(shape))])
         case (_, *_):
             return None
     context = _CONTEXT[max(sum(size > 1 for size in shape), 1)]
@@ -143,9 +143,3 @@ def most_typical(pieces: Iterable[Problem]) -> int:
         counts.append(observed.reshape(observed.shape[1], -1).mean(1).min())
     distance = np.abs(np.subtract(details, np.average(details, weights=np.add(counts, 1e-9))))
     return int(np.where(2 * np.array(counts) >= max(counts), distance, np.inf).argmin())
-
-
-def _radius(stage: stages.Filter, axis: int) -> int:
-    profile = np.abs(stage.kernel).swapaxes(0, axis).reshape(stage.kernel.shape[axis], -1).sum(1)
-    within = np.bincount(np.abs(np.arange(len(profile)) - stage.origin[axis]), profile).cumsum()
-    return int(np.searchsorted(within, _MASS * within[-1]))

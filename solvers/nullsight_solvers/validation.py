@@ -15,7 +15,7 @@ from nullsight_core.problem import Geometry, stages
 from nullsight_solvers.correlation import Correlation
 from nullsight_solvers.data import Data
 from nullsight_solvers.fitting import factor
-from nullsight_solvers.grids import Shape, filtered, irfft
+from nullsight_solvers.grids import Shape, filtered, irfft, outer
 from nullsight_solvers.holes import hole_shape
 from nullsight_solvers.noise import k_space_radius
 from nullsight_solvers.operators import as_tensor
@@ -35,6 +35,8 @@ _DAMPING = 0.3
 _LEAST_DAMPING = 1e-4
 # A floor is a sign of a real instrument. Its kernel is a few percent wrong, and so is any gain that small.
 _DAMPING_OVER_A_FLOOR = 0.05**2
+# The score fades out over so many of the blur's radii: more hides the frame's edges better, and uses fewer samples.
+_FADE = 3
 
 
 class Validation:
@@ -48,11 +50,13 @@ class Validation:
         cell: Shape | None = None,
         colour: Tensor | None = None,
         importance: Tensor | None = None,
+        fade: Tensor | float = 1.0,
     ) -> None:
         """`expendable` marks what may be held out, and `seen_share` is the measured share of the signal.
 
         `emphasis` is a weight for each frequency of the measurement. It undoes a blur, so that an error counts
-        as it does in the signal (Eldar 2009); without it, fine detail would hardly count at all.
+        as it does in the signal (Eldar 2009); without it, fine detail would hardly count at all. The residual is
+        first multiplied by `fade`, or its jump from one edge of the frame to the other would count as fine detail.
 
         Samples are held out in blocks of shape `cell`, where one alone is given away by its neighbours. `colour`
         is the noise's power at each frequency, over `data.sigma`², and `importance` weighs each sample's error.
@@ -81,6 +85,7 @@ class Validation:
         self.weights = kept * (seen_share / kept_count) + self.held * ((1 - seen_share) / max(self.held_count, 1))
         if importance is not None:
             self.weights *= importance / (importance * self.weights).sum()
+        self.fade, self.weights = fade, self.weights * fade / (self.weights * fade**2).sum()
         # What the noise alone adds to the weighted residual: the diagonal of the emphasis times its covariance.
         power = emphasis if colour is None else colour * (1 if emphasis is None else emphasis)
         gain = 1 if power is None else float(irfft(power, tuple(data.y.shape[-power.ndim :])).flatten()[0])
@@ -92,7 +97,7 @@ class Validation:
     def weigh(self, residual: Tensor) -> Tensor:
         """Apply the symmetric K for which the risk is ⟨K·residual, residual + stein⟩ − floor."""
         if self.emphasis is not None:
-            residual = filtered(residual, self.emphasis)
+            residual = filtered(residual * self.fade, self.emphasis)
         return residual * self.weights
 
     def terms(self, x: Tensor) -> Tensor:
@@ -150,4 +155,15 @@ def validate(
         damping = max(damping, _DAMPING_OVER_A_FLOOR)
     is_invertible = damping < _LEAST_DAMPING and factor(data.operator)[2] is None
     emphasis = 1 / (blur.power + (damping if is_invertible else max(damping, _LEAST_DAMPING)))
-    return Validation(data, not is_invertible, seen_share, emphasis, random, cell, colour)
+    fade = 1.0 if last.boundary in ("periodic", "full") else _fade(last, shape, device)
+    return Validation(data, not is_invertible, seen_share, emphasis, random, cell, colour, fade=fade)
+
+
+def _fade(blur: stages.Filter, shape: Shape, device: torch.device) -> Tensor:
+    """One in the middle, and falling to zero at the frame's edges more gently than the blur can draw."""
+    lines = []
+    for axis, size in enumerate(shape):
+        width = max(min(_FADE * blur.radius(axis, 0.9), size / 4), 0.5)
+        middles = torch.arange(size, device=device) + 0.5
+        lines.append(torch.sin(torch.pi / 2 * (torch.minimum(middles, size - middles) / width).clamp_max(1)) ** 2)
+    return outer(lines)

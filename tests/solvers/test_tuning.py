@@ -83,3 +83,11 @@ def test_the_empty_half_stays_flat(solve):
     clean = np.hstack([ndimage.gaussian_filter(noise((96, 48), 1, seed=9), 1), np.zeros((96, 48))])
     image = solve(clean + noise(clean.shape, 0.1), {"kind": "identity"}, "auto", effort="balanced").image
     assert image[:, 56:].std() < 0.02
+
+
+def test_the_edges_of_a_thin_stack_do_not_mislead_the_weight(solve):
+    scene, frame = np.tanh(8 * blobs((28, 52, 52)) - 5), np.s_[6:-6, 6:-6, 6:-6]
+    y, spec = ndimage.gaussian_filter(scene, 1.5)[frame] + noise((16, 40, 40), 0.05), {"kind": "blur", "sigma": 1.5}
+    chosen = solve(y, spec, effort="balanced", axes="ZYX")
+    larger = solve(y, spec, effort="balanced", axes="ZYX", weight=3 * chosen.report.parameters["weight"])
+    assert psnr(chosen.image, scene[frame]) > psnr(larger.image, scene[frame]) - 0.3

@@ -28,6 +28,12 @@ class Filter:
     def looks_outside(self) -> bool:
         return self.boundary == "unknown" and self.kernel.shape != self.factor
 
+    def radius(self, axis: int, share: float) -> int:
+        """How far from the origin, along an axis, so much of the kernel lies."""
+        profile = np.abs(self.kernel).swapaxes(0, axis).reshape(self.kernel.shape[axis], -1).sum(1)
+        within = np.bincount(np.abs(np.arange(len(profile)) - self.origin[axis]), profile).cumsum()
+        return int(np.searchsorted(within, share * within[-1]))
+
     def reach(self, measured: Shape) -> Shape:
         """The shape of all the signal that has a part in a measurement of this shape."""
         return _shape((np.array(measured) - 1) * self.factor + self.kernel.shape)

@@ -10,7 +10,7 @@ from torch import Tensor
 from nullsight_core.schemas.methods import Regularised
 from nullsight_solvers.data import Data
 from nullsight_solvers.fitting import Fit
-from nullsight_solvers.grids import laplacian, total
+from nullsight_solvers.grids import laplacian, long_axes, total
 from nullsight_solvers.sparsity import AnalysisSolver, shrinkage
 from nullsight_solvers.task import Steps, Task
 from nullsight_solvers.tuning import Path, tune
@@ -57,7 +57,9 @@ def sparse_path(task: Task) -> Path:
     """For an ℓ₁ prior the best weight is about σ in denoising, and less where the operator passes less."""
     data = task.data
     together = data.operator.signal_shape[0] ** 0.5  # the norm spans the channels
-    usual = max(0.8 * data.sigma * passed(task) ** 0.75 * together, 1e-12)
+    # A stack has the weight of a picture that is blurred as much along each axis.
+    power = 1.5 / max(long_axes(data.operator.signal_shape[1:]), 2)
+    usual = max(0.8 * data.sigma * passed(task) ** power * together, 1e-12)
     # Without noise, a large first weight still fills holes sooner.
     first = max(3 * data.sigma, 0.02) * together
     if data.floor is not None and data.is_image:
