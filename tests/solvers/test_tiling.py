@@ -1,0 +1,80 @@
+"""A picture solved in tiles, against the same picture solved whole."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from nullsight_core.problem import build_problem
+from nullsight_core.schemas import InputError, Recipe, parse_operator
+from nullsight_solvers import memory, reconstruct, simulate
+from tests.solvers.scenes import blobs, holes, k_space, noise, psnr
+
+CLEAN = blobs((150, 132))
+BLUR = {"kind": "blur", "sigma": 1.2}
+SKEWED = {"kind": "blur", "kernel": [[0, 1, 0, 0], [1, 3, 2, 0], [0, 0, 2, 1]]}
+SPECS = {
+    "identity": {"kind": "identity"},
+    "mask": {"kind": "mask", "mask": holes(CLEAN.shape)},
+    "downsample": {"kind": "downsample", "factor": 2},
+    **{boundary: SKEWED | {"boundary": boundary} for boundary in ("unknown", "periodic", "zero", "full")},
+}
+
+
+@pytest.fixture
+def both(device):
+    """The whole result, and the tiled one that a share of its memory allows."""
+
+    def run(y, spec, share=0.55, reference=None, **recipe):
+        recipe = Recipe(**{"method": "tv", "effort": "fast", **recipe})
+        need = memory.estimate(build_problem(y, parse_operator(spec), recipe).geometry, recipe, False)
+        whole, tiled = (
+            reconstruct(y, spec, recipe, reference=reference, device=device, memory=limit)
+            for limit in (need, int(share * need))
+        )
+        assert whole.report.tiles == 1 < tiled.report.tiles
+        return whole, tiled
+
+    return run
+
+
+@pytest.mark.parametrize("name", SPECS)
+def test_at_one_weight_tiles_leave_no_seam(name, both):
+    y = simulate(CLEAN, SPECS[name], noise=0.03)[0]
+    whole, tiled = both(y, SPECS[name], 0.75, effort="balanced", options={"weight": 0.02})
+    difference = np.abs(tiled.image - whole.image)[4:-4, 4:-4]
+    assert max(difference.mean(0).max(), difference.mean(1).max()) < 0.005
+    assert tiled.report.measured_fraction == pytest.approx(whole.report.measured_fraction, abs=0.03)
+
+
+@pytest.mark.parametrize("method", ["tv", "cdl", "auto"])
+def test_tuning_on_one_piece_is_as_good_as_on_the_whole(method, both):
+    whole, tiled = both(simulate(CLEAN, BLUR, noise=0.03)[0], BLUR, reference=CLEAN, method=method)
+    assert tiled.report.psnr.full > whole.report.psnr.full - 0.2
+
+
+def test_a_stack_with_channels_and_items_is_tiled(both):
+    clean = np.stack([blobs((8, 64, 64), seed) for seed in range(4)]).reshape(2, 2, 8, 64, 64)
+    y = clean + noise(clean.shape, 0.1)
+    whole, tiled = both(y, {"kind": "identity"}, axes="TCZYX", effort="balanced", options={"weight": 0.1})
+    assert np.abs(tiled.image - whole.image).max() < 0.02
+
+
+def test_a_hot_pixel_in_two_tiles_margins_is_counted_once(both):
+    y = ndimage.gaussian_filter(CLEAN, 1.2) + noise(CLEAN.shape, 0.01)
+    y[75, 66] = 50
+    tiled = both(y, BLUR)[1]
+    assert next(each for each in tiled.report.findings if each.code == "outliers").message.startswith("1 sample")
+
+
+def test_a_tile_without_samples_spoils_no_other(both):
+    clean = blobs((40, 400))
+    y = np.where(np.arange(400) < 180, clean + noise(clean.shape, 0.03), np.nan)
+    whole, tiled = both(y, {"kind": "identity"}, 0.35)
+    assert np.array_equal(np.isnan(tiled.image), np.isnan(whole.image))
+    assert psnr(tiled.image[:, :180], clean[:, :180]) > psnr(whole.image[:, :180], clean[:, :180]) - 0.2
+
+
+@pytest.mark.parametrize(("y", "spec"), [(k_space(CLEAN), {"kind": "mri"}), (CLEAN, BLUR)], ids=["global", "tiny"])
+def test_what_cannot_fit_is_refused_before_the_work(y, spec, device):
+    with pytest.raises(InputError, match=r"needs about \d+ MB for it, and may use 0 MB"):
+        reconstruct(y, spec, device=device, memory=100_000)
