@@ -33,7 +33,7 @@ def print_json(records: "Iterable[BaseModel]") -> None:
     click.echo(json.dumps([record.model_dump(mode="json") for record in records], indent=2))
 
 
-class _ListsByDefault(click.Group):
+class ListsByDefault(click.Group):
     """`jobs --json` means `jobs list --json`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -41,7 +41,7 @@ class _ListsByDefault(click.Group):
         return super().parse_args(ctx, ["list", *args] if bare else args)
 
 
-@click.group(cls=_ListsByDefault)
+@click.group(cls=ListsByDefault)
 def jobs() -> None:
     """List, show, cancel and delete a service's jobs. Without a command, it lists them."""
 

@@ -1,36 +1,45 @@
-"""`nullsight models`: the models on a service."""
+"""`nullsight models`: the models on a service, as a table or as JSON."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from nullsight.cli.jobs import ListsByDefault, json_option, print_json, print_table, server_option
 from nullsight.cli.reconstruct import FILE
 
-_server = click.option("--server", metavar="URL", help="[default: NULLSIGHT_URL, or the last `nullsight serve`]")
+if TYPE_CHECKING:
+    from nullsight_core.schemas.jobs import ModelInfo
 
 
-@click.group()
+@click.group(cls=ListsByDefault)
 def models() -> None:
-    """Manage a service's models. MODEL is an id, NAME@VERSION, or a name, which means its newest version."""
+    """Manage a service's models. Without a command, it lists them.
+
+    MODEL is an id, NAME@VERSION, or a name, which means its newest version.
+    """
 
 
 @models.command("list")
 @click.option("--operator", metavar="NAME", help="Only those trained through this stored operator.")
-@_server
-def list_models(operator: str | None, server: str | None) -> None:
+@json_option
+@server_option
+def list_models(operator: str | None, as_json: bool, server: str | None) -> None:
     """List the models, newest first."""
     from nullsight import Client
 
     with Client(server) as client:
-        for model in client.models(operator=operator):
-            made = f"{model.created_at.astimezone():%Y-%m-%d %H:%M}"
-            click.echo(f"{model.id}  {made}  {model.method:<10}  {model.name}@{model.version}")
+        found = list(client.models(operator=operator))
+    if as_json:
+        print_json(found)
+    else:
+        print_table(("ID", "CREATED", "METHOD", "STEPS", "SIZE", "NAME"), map(_row, found))
 
 
 @models.command()
 @click.argument("model")
 @click.option("-o", "--output", type=FILE, required=True, help="The safetensors file to write.")
-@_server
+@server_option
 def download(model: str, output: Path, server: str | None) -> None:
     """Save MODEL as a file."""
     from nullsight import Client
@@ -44,7 +53,7 @@ def download(model: str, output: Path, server: str | None) -> None:
 @models.command()
 @click.argument("file", type=FILE)
 @click.option("--name", help="[default: the file's name]")
-@_server
+@server_option
 def upload(file: Path, name: str | None, server: str | None) -> None:
     """Store FILE, which `nullsight train` wrote, as a name's next version."""
     from nullsight import Client
@@ -56,10 +65,15 @@ def upload(file: Path, name: str | None, server: str | None) -> None:
 
 @models.command()
 @click.argument("model")
-@_server
+@server_option
 def delete(model: str, server: str | None) -> None:
     """Delete MODEL, which is one version."""
     from nullsight import Client
 
     with Client(server) as client:
         client.delete_model(model)
+
+
+def _row(model: "ModelInfo") -> tuple[str, ...]:
+    created, size = f"{model.created_at.astimezone():%Y-%m-%d %H:%M}", f"{model.size / 1000:,.0f} kB"
+    return model.id, created, model.method, str(model.card.steps), size, f"{model.name}@{model.version}"
