@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import numpy as np
@@ -10,7 +11,7 @@ from click.testing import CliRunner
 
 from nullsight import Identity, Noise, RequestError
 from nullsight.cli import main
-from nullsight.watch import Watcher
+from nullsight.watch import NO_ROOM_PAUSE, Watcher
 from nullsight.watch_folder import Folder
 from nullsight.watch_journal import Journal
 
@@ -140,6 +141,25 @@ def test_a_lost_reply_makes_no_second_job_and_a_lost_job_is_made_again(client, i
         made[0].delete()
         assert watcher.run(once=True) == 0
     assert results(out) == {"a-reconstructed.npy": 4}
+
+
+def test_a_file_that_met_a_full_project_is_sent_again_later(client, inbox, out, monkeypatch):
+    np.save(inbox / "a.npy", PICTURE + 6)
+    refusals = [RequestError("the project is full", 413)]
+
+    def submit(path, key):
+        if refusals:
+            raise refusals.pop()
+        return client.submit(path, "as it is", method="pseudoinverse", idempotency_key=key)
+
+    with closing(Journal(out)) as journal:
+        watcher = Watcher(client, submit, Folder(inbox, (), False, 0, out), journal, out, ".npy", print)
+        assert watcher.run(once=True) == 1
+        assert not results(out)
+        clock = time.monotonic
+        monkeypatch.setattr("time.monotonic", lambda: clock() + NO_ROOM_PAUSE)
+        assert watcher.run(once=True) == 0
+    assert results(out) == {"a-reconstructed.npy": 6}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """A watched folder: each file that appears in it becomes one job, and then one result."""
 
 import itertools
+import math
 import os
 import time
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from nullsight_core.schemas import InputError
 
 IN_FLIGHT = 8  # keeps the workers fed, and a backlog of thousands out of everyone else's queue
 PAUSE, LONGEST_PAUSE = 0.25, 5.0  # seconds between rounds; it doubles while something is out of reach
+NO_ROOM_PAUSE = 60.0  # seconds until a file that did not fit is sent again; the project may just have been full
 _FAULT_OF_THE_FILE = (413, 415, 422)
 _NOT_ALLOWED = (401, 403)
 
@@ -38,8 +40,8 @@ class Watcher:
         self._latest = {entry.path: entry for entry in journal.entries}
         self._open = {entry.id: entry for entry in journal.entries if entry.state in ("unsent", "sent")}
         self._stems = {entry.stem.casefold() for entry in journal.entries}
-        # Their cause may have been mended, so each start tries them once more.
-        self._again = {entry.id for entry in journal.entries if entry.state == "failed"}
+        # When to try a failed file again. Its cause may have been mended, so each start tries it once more.
+        self._again = {entry.id: time.monotonic() for entry in journal.entries if entry.state == "failed"}
         self._unreadable: set[Path] = set()
         self._failed: set[str] = set()
 
@@ -83,7 +85,10 @@ class Watcher:
 
     def _is_news(self, path: Path, stamp: Stamp) -> bool:
         entry = self._latest.get(str(path))
-        return entry is None or (entry.size, entry.written) != stamp or entry.id in self._again
+        return entry is None or (entry.size, entry.written) != stamp or self._is_due(entry)
+
+    def _is_due(self, entry: Entry) -> bool:
+        return self._again.get(entry.id, math.inf) <= time.monotonic()
 
     def _is_open(self, path: Path) -> bool:
         return (entry := self._latest.get(str(path))) is not None and entry.id in self._open
@@ -99,14 +104,14 @@ class Watcher:
             self._unreadable.add(path)
             return
         self._unreadable.discard(path)
-        if digest != entry.digest or entry.id in self._again:
+        if digest != entry.digest or self._is_due(entry):
             if entry.state in ("sent", "saved") and not grown:
                 entry = Entry(str(path))  # a name used again: the earlier result stays
             elif entry.state == "sent":
                 self._abandon(entry.job)
             entry.state, entry.key = "unsent", new_token()
             self._latest[entry.path] = self._open[entry.id] = entry
-            self._again.discard(entry.id)
+            self._again.pop(entry.id, None)
             self._failed.discard(entry.id)
         entry.size, entry.written, entry.digest = *stamp, digest
         self._journal.write(entry)
@@ -128,6 +133,8 @@ class Watcher:
         except RequestError as error:
             if error.status in _FAULT_OF_THE_FILE:
                 self._end(entry, str(error))
+                if error.status == 413:
+                    self._again[entry.id] = time.monotonic() + NO_ROOM_PAUSE
                 return
             if error.status == 409:  # the key was used with the options of an earlier start
                 self._resend(entry)
