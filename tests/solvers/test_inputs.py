@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 from scipy import ndimage, signal
 
-from tests.solvers.scenes import METHODS, PRIORS, blobs, camera, codes, holes, k_space, noise
+from nullsight_core.problem import Part
+from nullsight_core.schemas import Recipe, parse_operator
+from nullsight_core.schemas.training import TrainingRecipe
+from nullsight_solvers import reconstruct, simulate, train
+from tests.solvers.scenes import METHODS, PRIORS, blobs, camera, codes, holes, k_space, noise, psnr
 
 IDENTITY = {"kind": "identity"}
 BLUR = {"kind": "blur", "sigma": 1.0}
@@ -72,6 +76,38 @@ def test_non_finite_samples_are_not_observed(method, spec, solve):
     result = solve(y, spec, method)
     assert np.abs(result.image - blobs((32, 32))).max() < 0.3
     assert "non_finite_samples" in codes(result)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"kind": "downsample", "factor": 2},
+        {"kind": "mri"},
+        {"kind": "radon", "angles": np.arange(0, 180, 6)},
+        {"kind": "matrix", "matrix": noise((300, 24 * 24), 1), "signal_shape": (24, 24)},
+        {"kind": "chain", "steps": [BLUR, {"kind": "mask", "mask": holes((16, 16), 0.9)}]},
+    ],
+    ids=lambda spec: spec["kind"],
+)
+def test_non_finite_samples_are_not_observed_through_any_other_operator(spec, solve):
+    y = simulate(blobs((24, 24)), spec, noise=0.002)[0]
+    expected = solve(y, spec).image
+    y.flat[[30, 77, 101]] = np.nan, np.inf, -np.inf
+    result = solve(y, spec)
+    assert psnr(result.image, expected) > 30
+    assert "non_finite_samples" in codes(result)
+
+
+@pytest.mark.parametrize("method", ["moi", "pnp", "cdl", "dictionary"])
+def test_a_stored_network_takes_any_size(method, device):
+    frames = np.stack([blobs((16, 16), seed) + noise((16, 16), 0.05, seed) for seed in range(8)])
+    part = Part("frames", parse_operator(IDENTITY), lambda: (frames, "NYX"), None)
+    model = train([part], TrainingRecipe(method=method, options={"steps": 1}), device=device)
+    for shape in ((7, 9), (37, 53), (84, 65), (1, 200)):
+        recipe = Recipe(method=method, effort="fast", force=True)
+        image = reconstruct(0.5 + noise(shape, 0.05), IDENTITY, recipe, model=model, device=device).image
+        assert image.shape == shape
+        assert np.abs(image - 0.5).max() < 0.3
 
 
 @every_method
