@@ -19,7 +19,14 @@ class AnalysisSolver(ABC):
 
     def __init__(self, fit: Fit, spectrum: Tensor | float) -> None:
         """`spectrum` is that of KᵀK."""
-        self.fit, self.spectrum = fit, spectrum
+        self.spectrum = spectrum
+        self._start(fit)
+
+    def restart(self) -> None:
+        self._start(Fit(self.fit.data))
+
+    def _start(self, fit: Fit) -> None:
+        self.fit = fit
         self.z = self.analyse(fit.start)
         self.dual = torch.zeros_like(self.z)
         self.weight, self.penalty = 0.0, 1.0

@@ -1,5 +1,6 @@
 """Choosing a weight without the truth, for every method that has one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import ceil, exp, log, tanh
 from typing import Protocol
@@ -73,10 +74,13 @@ class _Search:
         return exp((a + b) / 2 + (c - a) / 2 * before / (before - after))
 
 
-def tune(solver: Solver, task: Task, path: Path, weight: float | None) -> Steps:
+def tune(
+    solver: Solver, task: Task, path: Path, weight: float | None, restart: Callable[[], None] | None = None
+) -> Steps:
     """Lower the weight while the estimated error falls, or down to a given `weight`; then fit all the data.
 
-    `weight`, and the one reported, are in the input's units.
+    `weight`, and the one reported, are in the input's units. `restart` makes the solver forget the search, so
+    that the last fit is the one that a tile gets.
     """
     name = type(solver).__name__ + " with a model" * bool(task.model)
     if name in task.choices:
@@ -104,7 +108,12 @@ def tune(solver: Solver, task: Task, path: Path, weight: float | None) -> Steps:
         current = max(current / path.ratio ** (2 if search.gain > _STEEP else 1), given)
     chosen, validated = (given, image) if given else (search.lowest(), search.best_image)
     task.choices[name] = chosen
-    outcome = yield from portion(_solve(solver, task, [chosen] * path.final_steps, weight), tuning_share, 1)
+    if restart:
+        restart()
+        final = _repeat(solver, task, path, chosen, weight)
+    else:
+        final = _solve(solver, task, [chosen] * path.final_steps, weight)
+    outcome = yield from portion(final, tuning_share, 1)
     return replace(outcome, validated=validated)
 
 

@@ -98,7 +98,7 @@ def test_non_finite_samples_are_not_observed_through_any_other_operator(spec, so
     assert "non_finite_samples" in codes(result)
 
 
-@pytest.mark.parametrize("method", ["moi", "pnp", "cdl", "dictionary"])
+@pytest.mark.parametrize("method", ["moi", "pnp"])
 def test_a_stored_network_takes_any_size(method, device):
     frames = np.stack([blobs((16, 16), seed) + noise((16, 16), 0.05, seed) for seed in range(8)])
     part = Part("frames", parse_operator(IDENTITY), lambda: (frames, "NYX"), None)

@@ -7,7 +7,7 @@ from scipy import ndimage
 from nullsight_core.problem import build_problem
 from nullsight_core.schemas import InputError, Recipe, parse_operator
 from nullsight_solvers import memory, reconstruct, simulate
-from tests.solvers.scenes import blobs, holes, k_space, noise, psnr
+from tests.solvers.scenes import blobs, holes, k_space, noise, psnr, stars
 
 CLEAN = blobs((150, 132))
 BLUR = {"kind": "blur", "sigma": 1.2}
@@ -78,3 +78,19 @@ def test_a_tile_without_samples_spoils_no_other(both):
 def test_what_cannot_fit_is_refused_before_the_work(y, spec, device):
     with pytest.raises(InputError, match=r"needs about \d+ MB for it, and may use 0 MB"):
         reconstruct(y, spec, device=device, memory=100_000)
+
+
+def test_a_blurred_stack_ends_alike_in_tiles_and_whole(both):
+    clean = blobs((12, 96, 48))
+    y = ndimage.gaussian_filter(clean, 1.2) + noise(clean.shape, 0.02)
+    whole, tiled = both(y, BLUR, 0.8, reference=clean, axes="ZYX", effort="balanced", options={"weight": 0.003})
+    assert tiled.report.psnr.full == pytest.approx(whole.report.psnr.full, abs=0.1)
+
+
+def test_tiles_follow_what_auto_chose_over_a_floor_and_in_holes(both):
+    field = stars(CLEAN.shape, 60)
+    night = 50 + ndimage.gaussian_filter(field, 1.2) + noise(field.shape, 0.5)
+    gaps = np.where(ndimage.binary_dilation(field, iterations=2), np.nan, CLEAN + noise(CLEAN.shape, 0.01))
+    for y, spec, clean in ((night, BLUR | {"background": "estimate"}, 50 + field), (gaps, {"kind": "mask"}, CLEAN)):
+        whole, tiled = both(y, spec, reference=clean, method="auto")
+        assert tiled.report.psnr.full > whole.report.psnr.full - 1

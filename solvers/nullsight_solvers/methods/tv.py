@@ -47,7 +47,9 @@ def tv(task: Task, options: Regularised) -> Steps:
     if is_default and "tv" in task.outcomes:
         return task.outcomes["tv"]
     solver = TotalVariation(task.validation.training, options.preset != "paper")
-    outcome = yield from tune(solver, task, sparse_path(task), options.weight)
+    # A blurred stack settles so slowly that the weights tried on the way would leave their mark on it.
+    is_slow = solver.fit.blur is not None and long_axes(solver.fit.grid) == 3
+    outcome = yield from tune(solver, task, sparse_path(task), options.weight, solver.restart if is_slow else None)
     if is_default:
         task.outcomes["tv"] = outcome
     return outcome
