@@ -1,6 +1,8 @@
 """The FastAPI app, and uvicorn around it."""
 
+import os
 import socket
+import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
@@ -76,6 +78,8 @@ def create_app(settings: Settings, store: Store) -> FastAPI:
 
 def run_api(settings: Settings, store: Store, listener: socket.socket) -> None:
     """Answer on a bound socket until a signal says to stop."""
+    if not os.environ.get("TMPDIR"):  # uploads wait there, and the system's own folder may be small, or in memory
+        tempfile.tempdir = str(settings.folder("uploads"))
     config = uvicorn.Config(
         create_app(settings, store),
         log_config=None,

@@ -1,5 +1,3 @@
-import shutil
-from contextlib import ExitStack
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,7 +7,7 @@ from skimage import data
 
 from nullsight import Client
 
-from .servers import Deployment, Postgres, Redis
+from .servers import S3, STACKS, Postgres, deployed
 
 
 @pytest.fixture(autouse=True)
@@ -24,21 +22,21 @@ def no_user_credentials(monkeypatch, tmp_path):
 def postgres():
     server = Postgres()
     yield server
+    server.remove()
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    server = S3(tmp_path_factory.mktemp("s3"))
+    yield server
     server.stop()
-    shutil.rmtree(server.folder)
 
 
-@pytest.fixture(scope="session", params=["serve", "redis+postgresql"])
+@pytest.fixture(scope="session", params=STACKS)
 def service(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("service")
-    with ExitStack() as stack:
-        if request.param == "serve":
-            yield Deployment(folder, stack)
-        else:
-            database_url = request.getfixturevalue("postgres").new_database()
-            redis = Redis(folder)
-            stack.callback(redis.stop)
-            yield Deployment(folder, stack, database_url, redis)
+    postgres = None if request.param == "serve" else request.getfixturevalue("postgres")
+    with deployed(request.param, tmp_path_factory.mktemp("service"), postgres) as deployment:
+        yield deployment
 
 
 @pytest.fixture

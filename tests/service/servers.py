@@ -1,7 +1,13 @@
-"""Real processes on free loopback ports: Redis, PostgreSQL, and nullsight deployed in both of its ways."""
+"""Real processes on free loopback ports: Redis, PostgreSQL, S3, and nullsight deployed in both of its ways.
 
+The service's benchmarks use them too.
+"""
+
+import json
 import os
+import random
 import re
+import secrets
 import shutil
 import signal
 import socket
@@ -9,14 +15,20 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 import psycopg
 import pytest
 
+from nullsight_core.settings import Settings
+from nullsight_core.store import Store
+
+ROOT = Path(__file__).parents[2]
 NULLSIGHT = str(Path(sys.executable).with_name("nullsight"))
+STACKS = ("serve", "redis+postgresql")
 # For tests of what the stack has no say in, or that take long.
 ONE_STACK = pytest.mark.parametrize("service", ["serve"], indirect=True, scope="session")
 REDIS_STACK = pytest.mark.parametrize("service", ["redis+postgresql"], indirect=True, scope="session")
@@ -30,15 +42,21 @@ def eventually(condition):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below the ports that the system hands out itself, so that no connection takes it while its server restarts."""
+    while True:
+        with (
+            suppress(OSError),
+            socket.create_server(("127.0.0.1", random.SystemRandom().randrange(10_000, 32_000))) as listener,
+        ):
+            return listener.getsockname()[1]
 
 
 def find_program(name):
     debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
-    if found := shutil.which(name) or (debian and str(debian[-1])):
+    places = os.pathsep.join([os.environ["PATH"], str(Path(NULLSIGHT).parent), str(ROOT / ".tools" / "bin")])
+    if found := shutil.which(name, path=places) or (debian and str(debian[-1])):
         return found
-    reason = f"{name} is not installed (apt-get install redis-server postgresql curl)"
+    reason = f"{name} is not installed; .ci/install-programs installs it"
     return pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
 
 
@@ -50,6 +68,16 @@ def isolated_environment(folder):
         "NULLSIGHT_DATA": str(folder / "data"),
         "OMP_NUM_THREADS": "1",
     }
+
+
+def variables(settings):
+    return {f"NULLSIGHT_{name.upper()}": "" if value is None else str(value) for name, value in settings.items()}
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 class Process:
@@ -68,6 +96,20 @@ class Process:
             self.popen.wait(30)
         self.popen.kill()
         return self.popen.wait()
+
+    def family(self):
+        """The process, then its descendants."""
+        own = psutil.Process(self.popen.pid)
+        return [own, *own.children(recursive=True)]
+
+    def kill(self, whole_family=False):
+        victims = self.family() if whole_family else self.family()[:1]
+        for stroke in (signal.SIGSTOP, signal.SIGKILL):  # or a parent would see its children die
+            for victim in victims:
+                with suppress(psutil.NoSuchProcess):
+                    victim.send_signal(stroke)
+        self.popen.wait()
+        eventually(lambda: not any(map(is_alive, victims)))
 
     @property
     def log(self):
@@ -97,64 +139,101 @@ class Redis(Process):
 
 
 class Postgres(Process):
-    def __init__(self):
+    def __init__(self, user="nullsight", password=None):
         initdb, postgres = find_program("initdb"), find_program("postgres")
         # PostgreSQL will not run as root, and another user cannot enter pytest's own folders.
-        self.folder, self._port, self._databases = Path(tempfile.mkdtemp()), free_port(), 0
-        user = {"user": "nobody"} if os.geteuid() == 0 else {}
-        if user:
+        self.folder, self.port, self._databases = Path(tempfile.mkdtemp()), free_port(), 0
+        self._server = f"postgresql://{user}:{password or ''}@127.0.0.1:{self.port}"
+        owner = {"user": "nobody"} if os.geteuid() == 0 else {}
+        if owner:
             shutil.chown(self.folder, "nobody")
+        (self.folder / "password").write_text(password or "unused")
         data = ["-D", self.folder / "data"]
-        initialise = [
-            initdb,
-            *data,
-            "-U",
-            "nullsight",
-            "-A",
-            "trust",
-            "-E",
-            "UTF8",
-            "--locale=C",
-            "--no-sync",
-        ]
-        subprocess.run(initialise, check=True, capture_output=True, cwd=self.folder, **user)
-        command = [postgres, *data, "-h", "127.0.0.1", "-p", str(self._port), "-k", ""]
-        super().__init__(command, self.folder / "postgres.log", signal.SIGINT, cwd=self.folder, **user)
+        access = ["-U", user, "-A", "scram-sha-256" if password else "trust", "--pwfile", "password"]
+        initialise = [initdb, *data, *access, "-E", "UTF8", "--locale=C", "--no-sync"]
+        subprocess.run(initialise, check=True, capture_output=True, cwd=self.folder, **owner)
+        command = [postgres, *data, "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        super().__init__(command, self.folder / "postgres.log", signal.SIGINT, cwd=self.folder, **owner)
 
     def start(self):
         super().start()
         self.logged("ready to accept connections")
 
-    def new_database(self):
+    def remove(self):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def new_database(self, name=None):
         self._databases += 1
-        server = f"postgresql://nullsight@127.0.0.1:{self._port}"
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE test{self._databases}")
-        return f"{server}/test{self._databases}"
+        name = name or f"test{self._databases}"
+        with psycopg.connect(f"{self._server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{self._server}/{name}"
+
+
+class S3(Process):
+    """SeaweedFS. `options` are in place of its folder and its keys."""
+
+    def __init__(self, folder, options=None):
+        self.keys, self.port, self._buckets = ("tester", "a secret"), free_port(), 0
+        self.url = f"http://127.0.0.1:{self.port}"
+        if options is None:
+            credentials = [{"accessKey": self.keys[0], "secretKey": self.keys[1]}]
+            identity = {"name": "tester", "credentials": credentials, "actions": ["Admin"]}
+            (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+            options = ["-s3", f"-dir={folder}", f"-s3.config={folder / 's3.json'}", "-volume.max=200"]
+        names = (
+            "s3.port.grpc",
+            *(f"{part}.port{kind}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")),
+        )
+        ports = [f"-s3.port={self.port}", "-s3.port.iceberg=0", *(f"-{name}={free_port()}" for name in names)]
+        private = ["-ip=127.0.0.1", "-s3.ip.bind=127.0.0.1", "-master.telemetry=false"]
+        small = ["-master.volumeSizeLimitMB=64", "-volume.minFreeSpace=100MiB"]
+        command = [find_program("weed"), "server", *options, *ports, *private, *small]
+        super().__init__(command, folder / "s3.log", signal.SIGKILL, cwd=folder)
+
+    def start(self):
+        super().start()
+        self.logged("Start Seaweed S3 API Server")
+        self.logged("added volume server")
+
+    def new_bucket(self):
+        """The settings for it."""
+        self._buckets += 1
+        place = {"storage_url": f"s3://test{self._buckets}", "s3_endpoint": self.url}
+        return place | {"s3_access_key": self.keys[0], "s3_secret_key": self.keys[1]}
 
 
 class Deployment:
     """`nullsight serve`; or, given a database and a Redis, `nullsight api` and `nullsight worker`."""
 
-    def __init__(self, folder, stack, database_url=None, redis=None):
-        self.folder, self.redis, self._stack = folder, redis, stack
-        self.environment = isolated_environment(folder) | {
-            "NULLSIGHT_LEASE": "3",
-            "NULLSIGHT_CHECKPOINT_SECONDS": "0.01",
-            "NULLSIGHT_MAX_UPLOAD": str(2**23),
-            "NULLSIGHT_ALIVE_FILE": str(folder / "alive"),
-        }
+    def __init__(self, folder, stack, postgres=None, redis=None, workers=1, **settings):
+        self.folder, self.postgres, self.redis, self._stack = folder, postgres, redis, stack
+        usual = {"lease": 3, "checkpoint_seconds": 0.01, "max_upload": 2**23, "alive_file": folder / "alive"}
         if redis:
-            self.environment |= {"NULLSIGHT_DATABASE_URL": database_url, "NULLSIGHT_BROKER_URL": redis.url}
+            usual |= {"database_url": postgres.new_database(), "broker_url": redis.url}
+        self.environment = isolated_environment(folder) | variables(usual | settings)
         # All three start at once on an empty database, as they may under compose.
-        self.api = self._start("api" if redis else "serve", "--port", str(free_port()))
-        self.worker = self._start("worker") if redis else self.api
-        creating = [NULLSIGHT, "keys", "create"]
-        self.key = subprocess.check_output(creating, env=self.environment, text=True).strip()
+        port, count = ["--port", str(free_port())], ["--workers", str(workers)]
+        self.api = self._start("api", *port) if redis or not workers else self._start("serve", *port, *count)
+        self.worker = self._start("worker", *count) if redis and workers else self.api
+        self.key = self.run("keys", "create").strip()
         self.url = self.api.logged(r"Listening on (\S+)")[0]
         headers = {"Authorization": f"Bearer {self.key}"}
         self.http = httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False)
         stack.enter_context(self.http)
+
+    def run(self, *arguments):
+        return subprocess.check_output([NULLSIGHT, *arguments], env=self.environment, text=True)
+
+    def open_store(self):
+        given = {name: self.environment.get(f"NULLSIGHT_{name.upper()}") for name in Settings.model_fields}
+        return closing(Store(Settings(**{name: value for name, value in given.items() if value})))
+
+    def new_project(self):
+        """The key of a project that has nothing yet."""
+        with self.open_store() as store:
+            return store.keys.create(secrets.token_hex(4))
 
     def executors(self, count=1, kind="reconstruction"):
         """The ids of the executors so far, once there have been `count`."""
@@ -178,3 +257,15 @@ class Deployment:
         process = Process([NULLSIGHT, *arguments], self.folder / f"{arguments[0]}.log", env=self.environment)
         self._stack.callback(process.stop)
         return process
+
+
+@contextmanager
+def deployed(stack_name, folder=None, postgres=None, **options):
+    """One of `STACKS`, with a folder and a database server of its own unless it is given them."""
+    with ExitStack() as stack:
+        folder, redis = folder or Path(stack.enter_context(tempfile.TemporaryDirectory())), None
+        if stack_name != "serve":
+            stack.callback((redis := Redis(folder)).stop)
+            if postgres is None:
+                stack.callback((postgres := Postgres()).remove)
+        yield Deployment(folder, stack, postgres, redis, **options)
