@@ -1,5 +1,6 @@
 """The FastAPI app, and uvicorn around it."""
 
+import gc
 import os
 import socket
 import tempfile
@@ -87,4 +88,5 @@ def run_api(settings: Settings, store: Store, listener: socket.socket) -> None:
         lifespan="on",
         timeout_graceful_shutdown=SHUTDOWN_GRACE,
     )
+    gc.freeze()  # or each full collection would go through all the libraries, while every request waits
     uvicorn.Server(config).run([listener])

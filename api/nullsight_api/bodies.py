@@ -117,6 +117,12 @@ def documented_raw() -> dict[str, Any]:
     return _entry({"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}})
 
 
+def documented_query(model: type[BaseModel]) -> dict[str, Any]:
+    """The OpenAPI entry of optional parameters that a route reads itself."""
+    fields = model.model_json_schema()["properties"]
+    return {"parameters": [{"name": name, "in": "query", "schema": schema} for name, schema in fields.items()]}
+
+
 def _json_of(model: type[BaseModel]) -> dict[str, Any]:
     return {"schema": {"$ref": f"#/components/schemas/{model.__name__}"}}
 

@@ -66,7 +66,7 @@ class Dispatcher:
         """Workers take jobs only once they see this mark, which shows that they share the API's storage."""
         if not self._marked:
             with self._surviving("use the storage"):
-                self._store.blobs.mark(self._store.instance())
+                self._store.adopt_storage()
                 self._marked = True
 
     def _wake(self, kind: str) -> None:

@@ -4,6 +4,7 @@ The service's benchmarks use them too.
 """
 
 import json
+import logging
 import os
 import random
 import re
@@ -22,7 +23,9 @@ import httpx
 import psutil
 import psycopg
 import pytest
+from click.testing import CliRunner
 
+from nullsight.cli import main
 from nullsight_core.settings import Settings
 from nullsight_core.store import Store
 
@@ -223,8 +226,15 @@ class Deployment:
         self.http = httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False)
         stack.enter_context(self.http)
 
-    def run(self, *arguments):
-        return subprocess.check_output([NULLSIGHT, *arguments], env=self.environment, text=True)
+    def run(self, *arguments, status=0):
+        """What a command prints. It runs in this process, which saves starting another."""
+        root = logging.getLogger()
+        handlers = root.handlers[:]
+        environment = {name: None for name in os.environ if name.startswith("NULLSIGHT_")} | self.environment
+        ended = CliRunner().invoke(main, list(map(str, arguments)), env=environment, catch_exceptions=False)
+        root.handlers[:] = handlers  # the command's own writes to a stream that is closed now
+        assert ended.exit_code == status, ended.output
+        return ended.output
 
     def open_store(self):
         given = {name: self.environment.get(f"NULLSIGHT_{name.upper()}") for name in Settings.model_fields}

@@ -13,7 +13,7 @@ from nullsight_core import formats
 from nullsight_core.schemas import Recipe
 from nullsight_solvers import reconstruct
 
-from .servers import find_program
+from .servers import ONE_STACK, find_program
 
 QUICK = {"method": "pseudoinverse"}
 CURL = """curl -H "Authorization: Bearer $NULLSIGHT_KEY" -H "Prefer: wait=60" \\
@@ -25,6 +25,7 @@ def error(image, scene):
     return np.mean((image - scene.clean) ** 2)
 
 
+@ONE_STACK
 def test_one_curl_call_restores_a_frame(service, client, scene, tmp_path):
     find_program("curl")
     tifffile.imwrite(tmp_path / "frame.tif", scene.blurred)
@@ -37,6 +38,7 @@ def test_one_curl_call_restores_a_frame(service, client, scene, tmp_path):
     assert error(client.job(job["id"]).result().image, scene) < error(scene.blurred, scene) / 2
 
 
+@ONE_STACK
 def test_the_sdk_example(service, scene, tmp_path, monkeypatch):
     monkeypatch.setenv("NULLSIGHT_URL", service.url)
     monkeypatch.setenv("NULLSIGHT_KEY", service.key)
@@ -84,6 +86,7 @@ def test_every_part_of_a_result_can_be_fetched(service, client, scene, tmp_path)
     np.testing.assert_array_equal(np.load(tmp_path / "run.2.npy"), result.kernel_part)
 
 
+@ONE_STACK
 def test_the_figure_takes_a_reference_larger_than_the_frame(client, scene, tmp_path):
     frame = scene.blurred[1:-1, 1:-1]
     result = client.reconstruct(frame, Blur(kernel=scene.psf), reference=scene.clean, **QUICK)

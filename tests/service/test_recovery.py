@@ -7,10 +7,11 @@ from io import BytesIO
 import numpy as np
 import pytest
 
+from benchmarks import faults
 from nullsight import Blur, Client, JobError, RequestError, WaitTimeoutError
 from nullsight_core import formats
 
-from .servers import eventually
+from .servers import ONE_STACK, REDIS_STACK, eventually
 
 
 @pytest.fixture
@@ -55,6 +56,7 @@ def test_a_running_job_reports_progress_and_can_be_cancelled(service, client, qu
     assert (reply.status_code, reply.json()["detail"].endswith("cancelled")) == (409, True)
 
 
+@ONE_STACK
 def test_a_running_job_has_a_preview(service, client, quick):
     assert service.http.get(f"/v1/jobs/{quick().id}/preview.png").status_code == 404
     job = submit_long(client)
@@ -80,6 +82,7 @@ def test_a_queued_job_waits_and_can_be_cancelled(held, quick):
     assert (waiting.refresh().status, waiting.info.attempt) == ("cancelled", 0)
 
 
+@ONE_STACK
 def test_deleting_a_stuck_job_replaces_the_executor(service, held, quick):
     job, executor = held
     job.delete()
@@ -88,6 +91,7 @@ def test_deleting_a_stuck_job_replaces_the_executor(service, held, quick):
     assert not list(service.folder.rglob(f"{job.id}*"))
 
 
+@ONE_STACK
 def test_a_job_fails_at_its_third_crash(service, client, quick):
     known = len(service.executors())
     job = submit_long(client)
@@ -99,34 +103,42 @@ def test_a_job_fails_at_its_third_crash(service, client, quick):
     assert failure.value.code == "crashed"
 
 
-@pytest.mark.parametrize("death", [signal.SIGKILL, signal.SIGTERM], ids=["killed", "stopped"])
-def test_a_job_outlives_its_worker(service, held, quick, death):
-    job, executor = held
-    if service.redis:
-        service.worker.popen.send_signal(death)
-        service.worker.popen.wait()
-        service.worker.start()
-    else:
-        os.kill(int(service.api.logged(r"reconstruction worker (\d+) started")[-1]), death)
-    if death == signal.SIGKILL:
-        os.kill(executor, signal.SIGKILL)
-    np.testing.assert_array_equal(job.result().image, quick.expected)
-    assert job.info.attempt == 2
-
-
-def test_a_job_outlives_the_api(service, held, quick):
-    job, executor = held
-    service.api.popen.kill()
-    service.api.popen.wait()
-    with pytest.raises(RequestError, match="cannot reach"):
-        Client(service.url, service.key, retry_seconds=0).job(job.id)
-    os.kill(executor, signal.SIGCONT)
-    service.api.start()
-    service.api.logged("Listening on")
+@REDIS_STACK
+def test_a_stopped_worker_hands_its_job_back(service, held, quick):
+    job, _ = held
+    assert service.worker.stop() == 0
+    assert f"{job.id} stopped" in service.worker.log
+    assert job.refresh().status == "queued"
+    service.worker.start()
     np.testing.assert_array_equal(job.result().image, quick.expected)
 
 
-@pytest.mark.parametrize("service", ["redis+postgresql"], indirect=True, scope="session")
+@REDIS_STACK
+def test_the_sdk_rides_out_a_restart_of_the_api(service, client, quick):
+    job, seen = submit_long(client), []
+
+    def restart_then_cancel(progress):
+        seen.append(progress)
+        if len(seen) == 1:
+            service.api.kill()
+            with pytest.raises(RequestError, match="cannot reach"):
+                Client(service.url, service.key, retry_seconds=0).job(job.id)
+            with pytest.raises(WaitTimeoutError, match="cannot reach"):
+                job.wait(timeout=0.1)
+            service.api.start()
+        elif "Listening on" in service.api.log:  # so this came through a new stream
+            job.cancel()
+
+    assert job.wait(on_progress=restart_then_cancel).status == "cancelled"
+    assert seen[-1] != seen[0]
+
+
+def test_jobs_come_through_every_kind_of_fault_unchanged(service, quick):
+    outcome = faults.run(service, 12, faults.schedule(kills=4), print)
+    assert (outcome.accepted, outcome.listed, outcome.equal, outcome.results) == (12, 12, 12, 12)
+
+
+@REDIS_STACK
 def test_the_broker_is_down_past_a_jobs_end(service, held, quick):
     running, executor = held
     service.redis.stop()
@@ -138,16 +150,20 @@ def test_the_broker_is_down_past_a_jobs_end(service, held, quick):
     assert accepted.wait().status == "succeeded"
 
 
-@pytest.mark.parametrize("service", ["redis+postgresql"], indirect=True, scope="session")
+@REDIS_STACK
 def test_a_job_outlives_the_database(service, postgres, held, quick):
     job, executor = held
     postgres.stop()
-    assert service.http.get("/v1/jobs").status_code == 503
+    reply = service.http.get("/v1/jobs")
+    assert (reply.status_code, reply.headers["Retry-After"]) == (503, "1")
+    assert service.http.get("/readyz").json()["detail"] == "out of reach: database"
+    assert "nullsight_database_up 0" in service.http.get("/metrics").text
     os.kill(executor, signal.SIGCONT)
     postgres.start()
     np.testing.assert_array_equal(job.result().image, quick.expected)
 
 
+@ONE_STACK
 def test_an_idle_worker_shows_life(service):
     alive = service.folder / "alive"
     alive.unlink(missing_ok=True)

@@ -2,18 +2,13 @@
 
 import json
 import re
-from io import BytesIO
 
 import numpy as np
 import pytest
 
 from nullsight import Client, Mask, RequestError
 
-
-def npy(array):
-    stream = BytesIO()
-    np.save(stream, array)
-    return stream.getvalue()
+from .replies import assert_refused, npy
 
 
 def spec(**fields):
@@ -37,6 +32,10 @@ FORMS = {
     "unknown file id": ({"measurement": (None, UNKNOWN_FILE)}, "measurement: there is no file"),
     "unreadable file": ({"measurement": ("frame.tif", b"hello")}, "measurement: frame.tif: is not a"),
     "truncated file": ({"measurement": ("frame.npy", FRAME[1][:-9])}, "measurement: .*truncated"),
+    "too many samples": (
+        {"measurement": ("frame.npy", FRAME[1].replace(b"(8, 8), }        ", b"(99999, 99999), }"))},
+        "over the limit of 268,435,456",
+    ),
     "pickle": ({"measurement": ("frame.npy", npy(np.array([{}])))}, "measurement: .*pickled"),
     "broken JSON": ({"operator": ("operator.json", b'{"kind": ')}, "operator: is not valid JSON"),
     "side file left out": ({"operator": spec(kind="blur", kernel="psf.tif")}, "operator.kernel: 'psf.tif'"),
@@ -57,13 +56,6 @@ def nothing_is_stored(service):
     before = service.stored()
     yield
     assert service.stored() == before
-
-
-def assert_refused(reply, status, detail):
-    assert reply.status_code == status, reply.text
-    assert reply.headers["content-type"] == "application/problem+json"
-    assert reply.json()["status"] == status
-    assert re.search(detail, reply.json()["detail"]), reply.text
 
 
 @pytest.mark.parametrize(("parts", "detail"), FORMS.values(), ids=FORMS)

@@ -1,5 +1,6 @@
 """Storing, listing and deleting files, operators and jobs."""
 
+import asyncio
 import json
 import re
 from io import BytesIO
@@ -7,7 +8,10 @@ from io import BytesIO
 import numpy as np
 import pytest
 
+from benchmarks import load
 from nullsight import Blur, Downsample, Identity, Mask, RequestError
+
+from .servers import REDIS_STACK
 
 
 def test_an_upload_comes_back_unchanged(service, client):
@@ -79,6 +83,21 @@ def test_jobs_are_listed_by_status(client, scene):
     job = client.submit(scene.clean, method="pseudoinverse").wait()
     assert next(client.jobs("succeeded")).id == job.id
     assert job.id not in [other.id for other in client.jobs("queued")]
+
+
+def test_a_listed_job_is_as_it_is_alone(service, client, scene):
+    job = client.submit(scene.clean, client.add_operator(Blur(sigma=1)), method="pseudoinverse").wait()
+    other = client.submit(scene.clean, method="dip", options={"steps": 100_000}).cancel()
+    page = service.http.get("/v1/jobs?limit=1").json()
+    following = service.http.get("/v1/jobs", params={"limit": 1, "cursor": page["next"]}).json()
+    alone = [service.http.get(f"/v1/jobs/{each.id}").json() for each in (other, job)]
+    assert page["items"] + following["items"] == alone
+
+
+@REDIS_STACK
+def test_many_clients_at_once_are_all_answered(service):
+    timings = asyncio.run(load.hammer(service.url, load.fill(service, 500), ["status", "list"], clients=50, calls=6))
+    assert timings.statuses == {200: 300}
 
 
 def test_the_openapi_document_is_whole(service):

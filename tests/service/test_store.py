@@ -122,7 +122,7 @@ def test_no_job_is_queued_with_a_model_that_has_just_gone(store):
     store.models.delete("a", model.id)
     with pytest.raises(ConflictError, match="deleted just now"):
         add_job(store, model_id=model.id)
-    assert store.jobs.page("a", 10, None).items == []
+    assert store.jobs.census() == []
 
 
 def test_only_a_trainings_current_attempt_stores_its_model(store):

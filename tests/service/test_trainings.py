@@ -12,7 +12,9 @@ from nullsight import Client, InputError, JobError, Mask, Matrix, RequestError
 from nullsight.cli import main
 from nullsight_core.formats.models import decode_model
 
-from .servers import eventually
+from .servers import ONE_STACK, eventually
+
+pytestmark = ONE_STACK
 
 SHORT = {"steps": 3}
 

@@ -7,13 +7,14 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from nullsight_api.bodies import documented_query
 from nullsight_api.context import Paging, Patience, Project, Service
 from nullsight_api.downloads import ARRAY_RESPONSES, Download, download
 from nullsight_api.watching import events, wait_for_end
 from nullsight_core import formats
 from nullsight_core.figures import draw_figure
 from nullsight_core.problem import build_problem, resolve
-from nullsight_core.schemas import Array, Report, Spectra, parse_operator
+from nullsight_core.schemas import Array, Report, Spectra, parse_operator, validating
 from nullsight_core.schemas.jobs import JobInfo, Kind, Page, Part, ReconstructionRequest, Status
 from nullsight_core.store import NotFoundError, Store
 
@@ -45,14 +46,17 @@ async def _find(service: Service, project: Project, job_id: str) -> JobInfo:
 Job = Annotated[JobInfo, Depends(_find)]
 
 
-@router.get("")
-async def list_jobs(service: Service, project: Project, paging: Annotated[JobPaging, Query()]) -> Page[JobInfo]:
-    return await service.look_up(service.store.jobs.page, project, **paging.model_dump())
+@router.get("", response_model=Page[JobInfo], openapi_extra=documented_query(JobPaging))
+async def list_jobs(request: Request, service: Service, project: Project) -> Response:
+    with validating():  # by hand, since FastAPI would take longer over it than the database does
+        paging = JobPaging.model_validate(dict(request.query_params))
+    page = await service.look_up(service.store.jobs.page_json, project, **paging.model_dump())
+    return Response(page, media_type="application/json")
 
 
 @router.get("/{job_id}")
-async def get_job(request: Request, service: Service, project: Project, job: Job, patience: Patience) -> JobInfo:
-    return await wait_for_end(request, service, project, job, patience)
+async def get_job(request: Request, service: Service, project: Project, job_id: str, patience: Patience) -> JobInfo:
+    return await wait_for_end(request, service, project, await _find(service, project, job_id), patience)
 
 
 @router.get("/{job_id}/events", response_class=EventStream, status_code=200)

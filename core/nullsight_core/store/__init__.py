@@ -2,10 +2,11 @@
 
 from sqlalchemy import select
 
+from nullsight_core.schemas import InputError
 from nullsight_core.schemas.jobs import RECONSTRUCTION, TRAINING
 from nullsight_core.settings import Settings
 from nullsight_core.store import tables
-from nullsight_core.store.blobs import Blobs, LostError
+from nullsight_core.store.blobs import Blobs, LostError, file_name
 from nullsight_core.store.collection import StoredCollection
 from nullsight_core.store.database import OUTAGE, ConflictError, NotFoundError, connect, migrate
 from nullsight_core.store.files import Files, Input
@@ -58,6 +59,20 @@ class Store:
         """The database's own id, by which a storage is known to be its own."""
         with self.engine.connect() as connection:
             return connection.execute(select(tables.instance.c.id)).scalar_one()
+
+    def adopt_storage(self) -> None:
+        """Mark the storage as this database's, unless the database's arrays are somewhere else."""
+        instance, files = self.instance(), tables.files
+        if self.blobs.is_marked(instance):
+            return
+        with self.engine.connect() as connection:
+            newest = connection.scalar(select(files.c.id).order_by(files.c.number.desc()).limit(1))
+        if newest and self.blobs.storage.size(file_name(newest)) is None:
+            raise InputError(
+                "this storage does not hold the database's arrays; check the data folder or the bucket. "
+                "To move to another, use `nullsight backup` and `restore`"
+            )
+        self.blobs.mark(instance)
 
     def close(self) -> None:
         self.engine.dispose()

@@ -4,7 +4,6 @@ import hashlib
 import json
 import sqlite3
 import uuid
-from collections.abc import Sequence
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -122,12 +121,6 @@ def to_record(model: type[Model], row: Row[Any]) -> Model:
     return model.model_validate(dict(zip(_fields(model), row, strict=False)))
 
 
-def to_page(model: type[Model], rows: Sequence[Row[Any]], limit: int) -> Page[Model]:
-    """From rows that end with their numbers. One more than `limit` says that there is another page."""
-    items = [to_record(model, row) for row in rows[:limit]]
-    return Page[model](items=items, next=rows[limit][-1] if len(rows) > limit else None)  # type: ignore[valid-type]
-
-
 def read_one(engine: Engine, query: Select[Any], model: type[Model], missing: str) -> Model:
     with engine.connect() as connection:
         row = connection.execute(query.limit(1)).first()
@@ -145,4 +138,5 @@ def read_page(
         query = query.where(number <= cursor)
     with engine.connect() as connection:
         rows = connection.execute(query.add_columns(number).order_by(number.desc()).limit(limit + 1)).all()
-    return to_page(model, rows, limit)
+    items = [to_record(model, row) for row in rows[:limit]]
+    return Page[model](items=items, next=rows[limit].number if len(rows) > limit else None)  # type: ignore[valid-type]

@@ -2,10 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Engine, Select, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, Engine, bindparam, delete, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from nullsight_core.formats import Loaded
@@ -17,7 +16,6 @@ from nullsight_core.schemas.jobs import (
     UNFINISHED,
     FileInfo,
     JobInfo,
-    Page,
     Part,
     ReconstructionRequest,
     TrainingRequest,
@@ -31,25 +29,16 @@ from nullsight_core.store.database import (
     hash_json,
     new_id,
     select_records,
-    to_page,
     to_record,
 )
 from nullsight_core.store.files import Files, Input
+from nullsight_core.store.listing import page_json
 from nullsight_core.store.models import pin_model, trained_id
 from nullsight_core.store.operators import operator_id
 from nullsight_core.store.tables import collections, jobs, models
 
-# Clients ask for these all the time, and building a statement takes longer than running it.
-_OWN = select_records(jobs, JobInfo, bindparam("project"))
-_ONE = _OWN.where(jobs.c.id == bindparam("id"))
-_LAST_NUMBER = 2**63 - 1
-
-
-@cache
-def _listing(filters: tuple[str, ...]) -> Select[Any]:
-    conditions = (jobs.c[column] == bindparam(column) for column in filters)
-    query = _OWN.add_columns(jobs.c.number).where(jobs.c.number <= bindparam("cursor"), *conditions)
-    return query.order_by(jobs.c.number.desc()).limit(bindparam("count"))
+# Clients ask for this all the time, and building a statement takes longer than running it.
+_ONE = select_records(jobs, JobInfo, bindparam("project")).where(jobs.c.id == bindparam("id"))
 
 
 # A fingerprint is what a retry shares with its original, although its files may have new ids.
@@ -130,13 +119,11 @@ class Jobs:
             raise NotFoundError(f"there is no job {job_id!r}")
         return to_record(JobInfo, row)
 
-    def page(self, project: str, limit: int, cursor: int | None, **equal: str | None) -> Page[JobInfo]:
+    def page_json(self, project: str, limit: int, cursor: int | None, **equal: str | None) -> str:
         """`equal` holds the columns to filter by; None means any."""
         given = {column: value for column, value in equal.items() if value is not None}
-        place = {"project": project, "cursor": _LAST_NUMBER if cursor is None else cursor, "count": limit + 1}
         with self._reader.connect() as connection:
-            rows = connection.execute(_listing(tuple(given)), place | given).all()
-        return to_page(JobInfo, rows, limit)
+            return page_json(connection, project, limit, cursor, given)
 
     def census(self) -> list[tuple[str, str, int]]:
         """The number of jobs of each status and kind, in all projects."""

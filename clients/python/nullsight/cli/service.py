@@ -51,6 +51,7 @@ def serve(data: Path | None, host: str, port: int, workers: int) -> None:
     from nullsight_worker.local import local_workers
 
     with _listening(host, port) as (listener, url), opened(data) as (settings, store):
+        _refuse_other_storage(store)
         given = _admit_given_key(store)
         key, is_new = (given, False) if given else _save_local_key(store, url)
         with local_workers(settings, plan_slots(settings, KINDS, workers)):
@@ -69,6 +70,7 @@ def api(data: Path | None, host: str, port: int) -> None:
     from nullsight_api.app import run_api
 
     with _listening(host, port) as (listener, url), opened(data) as (settings, store):
+        _refuse_other_storage(store)
         _admit_given_key(store)
         click.echo(f"{_LISTENING}{url}")
         run_api(settings, store, listener)
@@ -141,6 +143,13 @@ def _listening(host: str, port: int) -> Iterator[tuple[socket.socket, str]]:
         address, port = listener.getsockname()[:2]
         address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
         yield listener, f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+
+
+def _refuse_other_storage(store: Store) -> None:
+    from nullsight_core.store import StorageError
+
+    with suppress(StorageError):  # the API tries again, and its readiness says so
+        store.adopt_storage()
 
 
 def _admit_given_key(store: Store) -> str:
