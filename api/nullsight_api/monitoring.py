@@ -96,6 +96,8 @@ class Observed:
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
         method = scope["method"] if scope["method"] in _METHODS else "other"
         route = getattr(scope.get("route"), "path", "other")
+        if "route" in scope and scope["path"].startswith("/v1/"):  # newer FastAPIs leave out a router's prefix
+            route = "/v1" + route.removeprefix("/v1")
         self._seconds.labels(method, route, status).observe(seconds)
         if method in ("POST", "DELETE") or (status >= 400 and status != 404):
             fields = {"method": method, "route": route, "status": status, "seconds": round(seconds, 3)}

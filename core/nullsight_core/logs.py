@@ -55,6 +55,7 @@ def start_logging(settings: Settings) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter() if settings.log_format == "json" else TextFormatter())
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    logging.captureWarnings(True)
     logging.raiseExceptions = False  # a log on a full disk must not add a traceback to every line
     for package in ("nullsight_api", "nullsight_worker"):
         logging.getLogger(package).setLevel(logging.INFO)

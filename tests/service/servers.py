@@ -142,7 +142,7 @@ class Redis(Process):
 
 
 class Postgres(Process):
-    def __init__(self, user="nullsight", password=None):
+    def __init__(self, user="nullsight", password=None, fsync=False):
         initdb, postgres = find_program("initdb"), find_program("postgres")
         # PostgreSQL will not run as root, and another user cannot enter pytest's own folders.
         self.folder, self.port, self._databases = Path(tempfile.mkdtemp()), free_port(), 0
@@ -155,7 +155,7 @@ class Postgres(Process):
         access = ["-U", user, "-A", "scram-sha-256" if password else "trust", "--pwfile", "password"]
         initialise = [initdb, *data, *access, "-E", "UTF8", "--locale=C", "--no-sync"]
         subprocess.run(initialise, check=True, capture_output=True, cwd=self.folder, **owner)
-        command = [postgres, *data, "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        command = [postgres, *data, "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-c", f"fsync={fsync}"]
         super().__init__(command, self.folder / "postgres.log", signal.SIGINT, cwd=self.folder, **owner)
 
     def start(self):
@@ -192,8 +192,9 @@ class S3(Process):
         ports = [f"-s3.port={self.port}", "-s3.port.iceberg=0", *(f"-{name}={free_port()}" for name in names)]
         private = ["-ip=127.0.0.1", "-s3.ip.bind=127.0.0.1", "-master.telemetry=false"]
         small = ["-master.volumeSizeLimitMB=64", "-volume.minFreeSpace=100MiB"]
+        growth = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}  # for a second volume, a new server waits ten seconds
         command = [find_program("weed"), "server", *options, *ports, *private, *small]
-        super().__init__(command, folder / "s3.log", signal.SIGKILL, cwd=folder)
+        super().__init__(command, folder / "s3.log", signal.SIGKILL, cwd=folder, env=os.environ | growth)
 
     def start(self):
         super().start()
@@ -233,6 +234,7 @@ class Deployment:
         environment = {name: None for name in os.environ if name.startswith("NULLSIGHT_")} | self.environment
         ended = CliRunner().invoke(main, list(map(str, arguments)), env=environment, catch_exceptions=False)
         root.handlers[:] = handlers  # the command's own writes to a stream that is closed now
+        logging.captureWarnings(False)
         assert ended.exit_code == status, ended.output
         return ended.output
 
@@ -277,5 +279,5 @@ def deployed(stack_name, folder=None, postgres=None, **options):
         if stack_name != "serve":
             stack.callback((redis := Redis(folder)).stop)
             if postgres is None:
-                stack.callback((postgres := Postgres()).remove)
+                stack.callback((postgres := Postgres(fsync=True)).remove)
         yield Deployment(folder, stack, postgres, redis, **options)

@@ -77,10 +77,9 @@ def test_a_large_file_is_checked_in_another_process_with_the_same_answers(api, c
 @pytest.mark.parametrize("path", ["/v1/files", "/v1/reconstructions"])
 def test_a_broken_upload_leaves_nothing(api, client, path):
     before = api.stored()
-    content = {"content": npy(np.ones((600, 600)))}
-    request = api.http.build_request(
-        "POST", path, **(content if "files" in path else {"files": {"measurement": content["content"]}})
-    )
+    data = npy(np.ones((600, 600)))
+    body = {"content": data} if path == "/v1/files" else {"files": {"measurement": data}}
+    request = api.http.build_request("POST", path, **body)
     head = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
     with socket.create_connection((request.url.host, request.url.port)) as connection:
         connection.sendall(f"POST {path} HTTP/1.1\r\n{head}\r\n".encode() + request.read()[:-1000])

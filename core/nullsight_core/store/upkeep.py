@@ -36,7 +36,10 @@ def delete_older(store: Store, moment: float, project: str | None = None, dry_ru
     def find(table: Table, *conditions: ColumnElement[bool]) -> list[tuple[str, str]]:
         query = select(table.c.project, table.c.id).where(*conditions)
         with store.engine.connect() as connection:
-            return list(connection.execute(query.filter_by(project=project) if project else query).tuples())
+            return [
+                (row.project, row.id)
+                for row in connection.execute(query.filter_by(project=project) if project else query)
+            ]
 
     ended = find(jobs, jobs.c.finished_at < moment)
     for owner, job_id in [] if dry_run else ended:
