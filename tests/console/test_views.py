@@ -8,6 +8,7 @@ from skimage import data
 from nullsight import Blur, Mask
 from nullsight_api.routes.views_cache import Cache
 from nullsight_api.routes.views_layers import Layer, limits, tile
+from nullsight_api.routes.views_mapping import mapped_arrays
 from nullsight_api.routes.views_residual import residual
 from nullsight_core.problem import build_problem, calibrate
 from nullsight_core.schemas import Recipe, parse_operator
@@ -82,6 +83,18 @@ def test_limits_ignore_a_hot_pixel_but_find_a_lone_source():
     noisy[5, 5], dark[1, 1] = 1e6, 7
     assert limits(Layer("YX", noisy).plane(""), "magnitude")[1] < 1
     assert limits(Layer("YX", dark).plane(""), "magnitude") == (0, 7)
+
+
+def test_a_large_file_is_mapped_and_any_other_is_left_to_the_store(tmp_path):
+    arrays = {"image": RANDOM.random((1500, 1500)), "atoms": RANDOM.random((2, 3, 4)).astype(np.complex64).T}
+    np.savez(tmp_path / "large.npz", **arrays)
+    np.savez(tmp_path / "small.npz", atoms=arrays["atoms"])
+    with (tmp_path / "large.npz").open("rb") as large, (tmp_path / "small.npz").open("rb") as small:
+        assert mapped_arrays(BytesIO(large.read())) is None
+        assert mapped_arrays(small) is None
+        mapped = mapped_arrays(large)
+    np.testing.assert_equal(mapped, arrays)
+    assert not mapped["image"].flags.writeable
 
 
 def test_the_cache_drops_the_least_used_and_keeps_no_error():

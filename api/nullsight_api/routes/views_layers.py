@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from nullsight_api.routes.views_cache import Cache
+from nullsight_api.routes.views_mapping import open_result
 from nullsight_core.problem import Problem, Result, build_problem, calibrate, resolve
 from nullsight_core.schemas import Array, InputError, parse_operator
 from nullsight_core.schemas.jobs import JobInfo, ReconstructionRequest
@@ -125,7 +126,7 @@ def layer_names(store: Store, job: JobInfo) -> list[LayerName]:
 
 
 def result_of(store: Store, job: JobInfo) -> Result:
-    result = _CACHE.get((job.id, job.status), lambda: store.jobs.result(job))
+    result = _CACHE.get((job.id, job.status), lambda: open_result(store, job))
     assert isinstance(result, Result)
     return result
 
