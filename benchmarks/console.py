@@ -1,9 +1,10 @@
 """How long a large result takes to open in the console: python benchmarks/console.py
 
 It is timed in headless Chromium, from the click in the job list until the measurement and the result are both
-drawn. Each result is opened twice: first from the server's disk, then, in a new browser context, from its memory.
+drawn. Each result is opened twice: each time in a new browser context.
 """
 
+import os
 import shutil
 import statistics
 import tempfile
@@ -54,6 +55,7 @@ def main(side: int, results: int, density: int) -> None:
         times = [[seconds_to_open(browser, url, key, job.id, density) for _ in range(2)] for job in jobs]
     for name, seconds in zip(("first", "again"), zip(*times, strict=True), strict=True):
         click.echo(f"{name}: median {statistics.median(seconds):.2f} s, from {min(seconds):.2f} to {max(seconds):.2f}")
+    click.echo(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
 
 
 if __name__ == "__main__":

@@ -83,6 +83,13 @@ def test_an_error_names_its_field_and_loses_nothing(page, service, client, photo
     assert next(client.jobs()).info.request["operator"]["sigma"] == [1, 0.5]
 
 
+def test_a_file_over_the_limit_gets_the_servers_reason(page, tmp_path):
+    np.save(tmp_path / "large.npy", np.zeros((2048, 2048)))
+    choose(page, "Measurement", tmp_path / "large.npy")
+    role(page, "button", "Run").click()
+    expect(page.get_by_role("alert")).to_contain_text("over this server's limit")
+
+
 def test_it_works_from_the_keyboard(visitor, service, client, photo):
     page, press = visitor, visitor.keyboard.press
     page.goto("/")
@@ -95,7 +102,7 @@ def test_it_works_from_the_keyboard(visitor, service, client, photo):
         press("Space")
     chooser.value.set_files(npy_file("frame.npy", photo.blurred))
     tab_to(page, role(page, "combobox", "Method"))
-    page.keyboard.type("Total")
+    press("t")
     tab_to(page, role(page, "radio", "Balanced"))
     press("ArrowLeft")
     tab_to(page, role(page, "button", "Run"))

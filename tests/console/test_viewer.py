@@ -89,7 +89,7 @@ def test_a_vector_is_a_curve(page, client):
 
 
 def test_a_large_result_comes_in_tiles_that_join_up(page, client):
-    image = RANDOM.integers(0, 256, (1100, 1400), np.uint8)
+    image = RANDOM.integers(0, 256, (1100, 1400), np.uint8)  # enough for the server to map it
     result, asked = client.reconstruct(image, AS_IT_IS, method="pseudoinverse"), []
     page.on("request", lambda request: asked.append(request.url))
     visit(page, f"#/jobs/{result.job_id}", "measurement.npy")
@@ -100,6 +100,32 @@ def test_a_large_result_comes_in_tiles_that_join_up(page, client):
     (picture,) = pictures(page)
     top, left = (np.array(image.shape) - picture.shape[:2]) // 2
     assert_shows(picture, image[top : top + picture.shape[0], left : left + picture.shape[1]], 0, 255)
+
+
+def test_the_mouse_zooms_pans_and_moves_the_divider(page, client):
+    image = RANDOM.random((64, 64), np.float32)
+    result = client.reconstruct(image, AS_IT_IS, method="pseudoinverse")
+    visit(page, f"#/jobs/{result.job_id}", "measurement.npy")
+    pictures(page)
+    box, place = page.get_by_role("application").bounding_box(), page.locator(".readout span").first
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    def drag(start, end):
+        page.mouse.move(*start)
+        page.mouse.down()
+        page.mouse.move(*end)
+        page.mouse.up()
+
+    drag((x, y), (x - box["width"] / 4, y))
+    expect(role(page, "slider", "Divider")).to_have_attribute("aria-valuenow", "25")
+    pixel = box["height"] / 64
+    start = (x + 0.5 * pixel, y - 9.5 * pixel)
+    page.mouse.dblclick(*start)
+    page.mouse.wheel(0, -100)
+    expect(page.get_by_label("Zoom", exact=True)).to_have_text(f"{2 * 2 ** (50 / 120) * pixel:.0%}")
+    drag(start, (x + 60, y + 40))
+    page.mouse.move(x + 61, y + 41)
+    expect(place).to_have_text("x 32, y 22")  # the same sample has stayed under the pointer
 
 
 def test_methods_are_compared_with_one_zoom(page, client, photo):

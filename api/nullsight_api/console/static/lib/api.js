@@ -13,6 +13,9 @@ export class ApiError extends Error {
   }
 }
 
+// A browser does not say which.
+const UPLOAD_FAILED = "The upload failed: the server is out of reach, or a file has changed or is a folder.";
+
 const unreachable = () => new ApiError(0, "The server is out of reach.");
 
 /** A tag for templates: v1`jobs/${id}` keeps each value within its segment. */
@@ -71,7 +74,7 @@ export function post(path, body, onProgress) {
     call.open("POST", path);
     call.setRequestHeader("Authorization", `Bearer ${key}`);
     call.upload.onprogress = ({ loaded, total }) => onProgress?.(loaded / total);
-    call.onerror = () => reject(unreachable());
+    call.onerror = () => reject(body instanceof FormData ? new ApiError(0, UPLOAD_FAILED) : unreachable());
     call.onload = () => (call.status < 300 ? resolve(call.response) : reject(refusal(call.status, call.response, key)));
     if (!(body instanceof FormData)) call.setRequestHeader("Content-Type", "application/json");
     call.send(body instanceof FormData ? body : JSON.stringify(body));

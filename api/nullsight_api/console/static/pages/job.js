@@ -59,7 +59,9 @@ function actionsFor(job, reload) {
 export async function jobPage(visit) {
   const job = await get(v1`jobs/${visit.id}`);
   const hasImage = job.status === "succeeded" && !isTraining(job);
-  const [name, result] = await Promise.all([nameOf(job), hasImage && resultView(job, visit.signal)]);
+  // A job whose result cannot be read still gets its page, from which it can be deleted.
+  const viewing = hasImage && resultView(job, visit.signal).catch((error) => notice("alert", error.message));
+  const [name, result] = await Promise.all([nameOf(job), viewing]);
   const { method, operator, seconds } = job.request;
   const about = [
     badge(job.status),

@@ -24,9 +24,5 @@ export function atomsCard(job, atoms) {
     (error) => sheet.replaceWith(notice("alert", error.message)),
   );
   const which = atoms > MOST ? `The first ${MOST} of ${count(atoms)}` : `The ${atoms}`;
-  return card(
-    "Learned atoms",
-    h("p.hint", `${which} patterns that the result is built from, each at its own contrast.`),
-    sheet,
-  );
+  return card("Learned atoms", h("p.hint", `${which} patterns that were learned, each at its own contrast.`), sheet);
 }

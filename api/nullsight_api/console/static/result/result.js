@@ -2,7 +2,7 @@
 
 import { get, v1 } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, plain, shape, title } from "../lib/format.js";
+import { count, percent, plain, shape, title } from "../lib/format.js";
 import { fileOf } from "../lib/jobs.js";
 import { card, facts, figures, findingList, notice } from "../ui/blocks.js";
 import { atomsCard } from "./atoms.js";
@@ -15,7 +15,9 @@ import { resultViewer } from "./views.js";
 const STOPS = { converged: "converged", iterations: "the effort was spent", deadline: "the time limit was reached" };
 
 function detailsCard(job, report, file) {
-  const chosen = Object.entries({ ...report.parameters, ...report.calibration });
+  const { candidates, ...parameters } = report.parameters;
+  const chosen = Object.entries({ ...parameters, ...report.calibration });
+  const blend = Object.entries(candidates ?? {}).filter(([, { share }]) => share > 0);
   return card(
     "How it was made",
     facts([
@@ -23,6 +25,7 @@ function detailsCard(job, report, file) {
       ["Result's axes", report.axes],
       ["Effort", job.request.effort],
       ...chosen.slice(0, 20).map(([name, value]) => [title(name), h("span.clipped", plain(value))]),
+      ["Blend", blend.map(([method, { share }]) => `${method} ${percent(share)}`).join(", ")],
       ["Model", job.model && h("a", { href: `#/models/${job.model}` }, job.model)],
       [
         "Iterations",
@@ -36,18 +39,21 @@ function detailsCard(job, report, file) {
 
 export async function resultView(job, signal) {
   const viewer = resultViewer(job, signal); // its tiles need not wait for the rest
-  const asked = [get(v1`jobs/${job.id}/report`), get(v1`jobs/${job.id}/layers`), fileOf(job.request.measurement)];
-  const [report, contents, file] = await Promise.all(asked);
+  const [report, file] = await Promise.all([get(v1`jobs/${job.id}/report`), fileOf(job.request.measurement)]);
   const scores = scoresOf(report).filter(({ value }) => value != null);
-  const side = [
-    card("Scores", figures(scores.map(({ label, text, note }) => [label, text, note]))),
-    card(
-      "Findings",
-      report.findings.length ? findingList(report.findings) : notice("check", "Nothing calls for your attention."),
-    ),
-    downloadsCard(job, contents, file),
-    detailsCard(job, report, file),
-  ];
-  const below = [spectraCard(report), contents.atoms > 0 && atomsCard(job, contents.atoms), repeatCard(job)];
-  return h("div.with-side.result", viewer, h("div.stack.side", side), h("div.stack", below));
+  const findings = report.findings.length
+    ? findingList(report.findings)
+    : notice("check", "Nothing calls for your attention.");
+  const [spectra, downloads] = [spectraCard(report), card("Download", h("p.hint", "Loading…"))];
+  // The server's first answer loads the writer of every format, which must not hold up the picture.
+  get(v1`jobs/${job.id}/layers`).then(
+    (contents) => {
+      downloads.replaceWith(downloadsCard(job, contents, file));
+      if (contents.atoms) spectra.after(atomsCard(job, contents.atoms));
+    },
+    (error) => downloads.lastChild.replaceWith(notice("alert", error.message)),
+  );
+  const rows = scores.map(({ label, text, note }) => [label, text, note]);
+  const side = [card("Scores", figures(rows)), card("Findings", findings), downloads, detailsCard(job, report, file)];
+  return h("div.with-side.result", viewer, h("div.stack.side", side), h("div.stack", spectra, repeatCard(job)));
 }

@@ -6,7 +6,7 @@ import { chart } from "../ui/chart.js";
 
 const FLOOR = 1e-10;
 
-export function spectraCard({ spectra, range_cutoff: cutoff }) {
+export function spectraCard({ spectra }) {
   const { frequency, measurement, reconstruction, reference, transfer } = spectra;
   // The first ring holds only the mean, which was taken out.
   const peak = Math.max(...reconstruction.slice(1), ...measurement.slice(1), 0) || 1;
@@ -23,11 +23,8 @@ export function spectraCard({ spectra, range_cutoff: cutoff }) {
     line("Reconstruction", "blue", reconstruction, peak),
     line("Operator's transfer", "dashed", transfer, 1),
   ];
-  // The cutoff is an amplitude, and the transfer a power.
-  const lastSeen = transfer.findLastIndex((gain) => gain >= cutoff ** 2 * Math.max(...transfer));
-  const band = lastSeen < frequency.length - 2 && { from: frequency[lastSeen + 1], label: "guessed" };
   const plot = chart("The signal is too short to have a spectrum.");
-  plot.draw({ series, band, xLabel: "cycles per pixel", yLabel: "power, dB" });
+  plot.draw({ series, xLabel: "cycles per pixel", yLabel: "power, dB" });
   return card(
     "Spectra",
     h("p.hint", "Where the operator's transfer is low, detail comes from the prior."),

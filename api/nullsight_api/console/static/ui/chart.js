@@ -22,7 +22,7 @@ function extent(values, padding) {
   return [low - room, high + room];
 }
 
-function plot({ series, xLabel, yLabel, band }, width, readouts) {
+function plot({ series, xLabel, yLabel }, width, readouts) {
   const points = series.flatMap((line) => line.points);
   const [left, right] = extent(
     points.map(([x]) => x),
@@ -50,20 +50,11 @@ function plot({ series, xLabel, yLabel, band }, width, readouts) {
   return svg(
     "svg",
     { width, height: HEIGHT, role: "img", "aria-label": label, onpointermove: point, onpointerleave: point },
-    band && [
-      svg("rect.band", {
-        x: across(band.from),
-        y: MARGIN.top,
-        width: edge - across(band.from),
-        height: floor - MARGIN.top,
-      }),
-      edge - across(band.from) > 70 && text(band.label, edge - 8, MARGIN.top + 16, "end"),
-    ],
     ticks(bottom, top, 6).map((y) => [
       svg("line.rule", { x1: MARGIN.left, x2: edge, y1: up(y), y2: up(y) }),
       text(number(y), MARGIN.left - 8, up(y) + 4, "end"),
     ]),
-    ticks(left, right, Math.max(3, width / 90)).map((x) => text(number(x), across(x), floor + 18, "middle")),
+    ticks(left, right, Math.max(5, width / 80)).map((x) => text(number(x), across(x), floor + 18, "middle")),
     text(xLabel, (MARGIN.left + edge) / 2, HEIGHT - 4, "middle"),
     text(yLabel, -(MARGIN.top + floor) / 2, 11, "middle", { transform: "rotate(-90)" }),
     series.map(({ points, tone }) => {
@@ -74,7 +65,7 @@ function plot({ series, xLabel, yLabel, band }, width, readouts) {
   );
 }
 
-/** `draw` takes { series: [{ label, tone, points: [[x, y]] }], xLabel, yLabel, band: { from, label } }. */
+/** `draw` takes { series: [{ label, tone, points: [[x, y]] }], xLabel, yLabel }. */
 export function chart(whenEmpty) {
   const [area, legend] = [h("div.plot"), h("ul.legend")];
   let content = { series: [] };

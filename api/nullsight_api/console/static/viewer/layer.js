@@ -4,7 +4,7 @@ import { get, v1, withQuery } from "../lib/api.js";
 import { getArray } from "../lib/npy.js";
 
 const DIFFERENCES = ["kernel", "residual", "error"];
-const IN_FLIGHT = 3; // for each layer; more would queue up planes that a moving slider has already passed
+const IN_FLIGHT = 4; // for each layer; more would queue up planes that a moving slider has already passed
 const MOST_VALUES = 2 ** 25; // of all layers; with their pictures, about 270 MB
 
 const tiles = new Map(); // by address, the last used last
