@@ -134,6 +134,17 @@ def test_measurements_alone_teach_a_network_to_fill_holes_and_not_to_copy_noise(
     assert after.card.sigma == pytest.approx(0.05, rel=0.3)
 
 
+def test_a_denoiser_keeps_its_last_weights_and_a_network_that_overfits_its_best(learn, monkeypatch):
+    rising = iter(range(1, 100))
+    monkeypatch.setattr(trainer, "_FEWEST_STEPS", 1)
+    monkeypatch.setattr(trainer.Run, "_validate", lambda run: float(next(rising)))
+    parts = masked_parts(groups=1)
+    network, denoiser = (learn(parts, method, steps=4) for method in ("moi", "pnp"))
+    assert "overfitted" in [finding.code for finding in network.card.findings]
+    assert "overfitted" not in [finding.code for finding in denoiser.card.findings]
+    assert denoiser.weights["body.last.weight"].any()
+
+
 def test_grain_in_some_scenes_is_not_taken_for_noise_but_a_noisy_frame_is():
     shape = (64, 64)
     frames = np.stack([blobs(shape, item) + noise(shape, 0.01, item) for item in range(8)])

@@ -125,8 +125,9 @@ def plug(task: Task, options: PnpOptions, denoiser: Denoiser) -> Steps:
     if options.preset == "paper":
         loop, trial, final = proximal_gradient, _PAPER_STEPS, _PAPER_STEPS
     usual = max(_WEIGHT * task.data.sigma**2, _LEAST_WEIGHT * guide.weight)
-    first = usual * (_RATIO if work.stages > 1 else 1)
-    path = Path(first, usual, _RATIO, trial, trial, final, work.stages, is_warm=False)
+    is_blind = task.model is not None and task.model.card.architecture.kind == "dncnn"
+    stages = 1 if is_blind and loop is proximal_gradient else work.stages  # there the weight does nothing
+    path = Path(usual * (_RATIO if stages > 1 else 1), usual, _RATIO, trial, trial, final, stages, is_warm=False)
     solver = Restarts(task, partial(loop, task, guide, denoiser), path)
     return (yield from portion(tune(solver, task, path, options.weight), 0.05, 1))
 

@@ -21,6 +21,8 @@ _SIDE = {1: 512, 2: 48, 3: 24}
 # Pixels in a batch, and whole signals in one: few enough for many steps on a processor, or enough to fill a GPU.
 _PIXELS = {"cpu": 2**14, "cuda": 2**18}
 _SIGNALS = {"cpu": 128, "cuda": 512}
+# A window of k-space is a strip across the whole picture, so a batch needs more pixels to hold several.
+_LONGER = 2
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Turn:
 class Learner(nn.Module, ABC):
     rate: float
     """The highest learning rate."""
+    is_used_as_validated = True
+    """Whether `estimate` is how the model will be used, so that validation may choose between its weights."""
 
     def __init__(self, turn: Turn, options: TrainingOptions, is_whole: bool, **design: Any) -> None:
         """With `is_whole`, the network takes signals of one size, and all of each at once."""
@@ -45,6 +49,8 @@ class Learner(nn.Module, ABC):
         shelf, device = turn.pool.shelves[0], "cpu" if turn.random.device.type == "cpu" else "cuda"
         dimensions = len(shelf.geometry.signal.spatial)
         self.side, self.pixels = _SIDE[dimensions], _PIXELS[device]
+        if shelf.readout is not None:
+            self.side, self.pixels = self.side * 2 // 3, _LONGER * self.pixels
         if is_whole:
             self.side = max(shelf.geometry.signal.spatial)
             grid = turn.pool.draw(turn.rng, self.side, items=1).batch.operator.signal_shape[1:]

@@ -17,13 +17,13 @@ from nullsight_solvers.training.pool import Sample
 Estimator: TypeAlias = Callable[[Batch], Tensor]
 
 # The share of samples held out: more gives more to learn from, and an input less like a real one.
-_HELD_SHARE = 0.3
+_HELD_SHARE = 0.4
 # The added noise, in units of the measurement's own, trades the same two things.
 _RECORRUPTION = 0.5
 # The centre of k-space, in cycles per pixel, is always measured and cannot be predicted.
 _K_SPACE_CENTRE = 0.04
 # Errors are weighed down where the local power is above this, by this exponent: 1 would make every place count alike.
-_FAINT, _EVENNESS = 0.002, 0.65
+_FAINT, _EVENNESS, _EVENNESS_IN_K_SPACE = 0.002, 0.65, 0.25
 _POWER_SIDE = 7
 
 
@@ -59,7 +59,9 @@ def splitting(f: Estimator, batch: Batch, random: Random, holds_out: bool = True
     residual = predicted - batch.y
     errors = residual * (residual + noise * (2 / _RECORRUPTION)) - sigma**2
     if batch.is_fourier or batch.is_image:
-        errors = errors * _evening(predicted if batch.is_fourier else _detail(predicted))
+        errors = errors * (
+            _evening(predicted, _EVENNESS_IN_K_SPACE) if batch.is_fourier else _evening(_detail(predicted))
+        )
     seen = (batch.observed[0].sum() / prod(batch.operator.signal_shape)).clamp_max(1 - _HELD_SHARE)
     seen = torch.where(held.any(), seen, 1)
     on_kept, on_held = ((errors * part).sum() / part.sum().clamp_min(1) for part in (kept, held))
@@ -74,11 +76,11 @@ def _detail(picture: Tensor) -> Tensor:
     return picture.detach() - box_mean(picture.detach(), 3)
 
 
-def _evening(values: Tensor) -> Tensor:
+def _evening(values: Tensor, evenness: float = _EVENNESS) -> Tensor:
     """Weights against errors that grow with the local power, or a few edges or low frequencies would be all that
     counts. They come from the input alone, so they change how fast the best estimate is learned, not what it is."""
     power = box_mean(values.detach().square().mean(1, keepdim=True), _POWER_SIDE)
-    return (_FAINT / (power + _FAINT)) ** _EVENNESS
+    return (_FAINT / (power + _FAINT)) ** evenness
 
 
 def _held_out(batch: Batch, random: Random) -> Tensor:

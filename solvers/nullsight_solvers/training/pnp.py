@@ -22,10 +22,12 @@ _TEACHING = 0.3
 # The noise levels, at unit scale, that the plug-and-play loop goes through.
 _LEVELS = (0.03, 0.8)
 # A short plug-and-play run, for validation.
-_VALIDATION_LEVELS = (0.4, 0.25, 0.15, 0.1)
+_VALIDATION_LEVELS = (0.3, 0.2, 0.1)
 
 
 class Pnp(Learner):
+    is_used_as_validated = False  # a reconstruction tunes its own loop
+
     def __init__(self, turn: Turn, options: TrainingOptions) -> None:
         if options.preset == "paper":
             super().__init__(turn, options, False, kind="dncnn", width=_PAPER_WIDTH, stages=_PAPER_LAYERS)
@@ -40,7 +42,7 @@ class Pnp(Learner):
         x = batch.first_guess
         for level in _VALIDATION_LEVELS:
             x = self.network(x + batch.correction(x), batch.sigma.clamp_min(level))
-        return x
+        return x + batch.correction(x) / each(1 + (batch.sigma / level) ** 2, x)
 
     def loss(self, turn: Turn) -> Tensor:
         if self.teacher and turn.fraction < _TEACHING:

@@ -98,7 +98,7 @@ class Run:
         self._losses.clear()
         if not isfinite(loss + (validation or 0)):
             raise SolverError("the training diverged to non-finite values; leave its options out")
-        if validation is not None and validation < self._least:
+        if self.learner.is_used_as_validated and validation is not None and validation < self._least:
             self.best = {name: value.clone() for name, value in self.learner.network.state_dict().items()}
         self.curve.append(CurvePoint(step=self.steps, seconds=self.seconds, loss=loss, validation=validation))
 
@@ -118,7 +118,7 @@ class Run:
 
     def model(self) -> Model:
         last = self.curve[-1].validation
-        if last is None or last <= self._least + _OVERFIT * abs(self._least):
+        if not self.best or last is None or last <= self._least + _OVERFIT * abs(self._least):
             return self._saved(self.learner.network.state_dict(), [])
         return self._saved(self.best, [_OVERFITTED])
 
