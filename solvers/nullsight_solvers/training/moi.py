@@ -45,10 +45,10 @@ class Moi(Learner):
     def _usual_network(self, turn: Turn, preset: str) -> str:
         """A convolution assumes that shifts change nothing. That is no safe guess for a matrix's bare vector, nor
         when it alone would fill a kernel that no measurement can check."""
-        shape = turn.survey.shape
-        if self.is_dense and shape and prod(shape) <= _LARGEST_WHOLE:
-            if preset == "paper" or len(shape) == 1 or not turn.survey.analysis.learnable:
-                return "mlp"
+        shape = turn.survey.shape or ()
+        fits = self.is_dense and shape and prod(shape) <= _LARGEST_WHOLE
+        if fits and (preset == "paper" or len(shape) == 1 or not turn.survey.analysis.learnable):
+            return "mlp"
         return "unet" if preset == "paper" and self.is_image else "unrolled"
 
     def estimate(self, batch: Batch) -> Tensor:

@@ -65,7 +65,7 @@ class Shelf:
         return replace(whole, stages=inner, shapes=shapes, measured=measured, signal=signal)
 
     def cut(self, item: int, window: Shape, place: Array) -> tuple[Tensor, ...]:
-        """y, observed, σ, its white share, zero and any reference, in a window whose place is a number in [0, 1) for each axis."""
+        """y, observed, σ, white, zero and any reference, in a window placed by a number in [0, 1) for each axis."""
         y, observed, whole = self.y[item], self.observed[item], self.y.shape[2:]
         reference = [] if self.reference is None else [self.reference[item]]
         if window != whole:
