@@ -57,7 +57,9 @@ export function planeTools(display, layers, rescale) {
     };
     if ("CN".includes(axis.letter)) control.onchange = rescale;
     showPlace();
-    return tool(label, control, !isList && place);
+    const element = tool(label, control, !isList && place);
+    element.classList.toggle("long", !isList);
+    return element;
   });
   if (layers.some((layer) => layer.isComplex)) {
     const part = select(
