@@ -192,9 +192,8 @@ class S3(Process):
         ports = [f"-s3.port={self.port}", "-s3.port.iceberg=0", *(f"-{name}={free_port()}" for name in names)]
         private = ["-ip=127.0.0.1", "-s3.ip.bind=127.0.0.1", "-master.telemetry=false"]
         small = ["-master.volumeSizeLimitMB=64", "-volume.minFreeSpace=100MiB"]
-        growth = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}  # for a second volume, a new server waits ten seconds
         command = [find_program("weed"), "server", *options, *ports, *private, *small]
-        super().__init__(command, folder / "s3.log", signal.SIGKILL, cwd=folder, env=os.environ | growth)
+        super().__init__(command, folder / "s3.log", signal.SIGKILL, cwd=folder)
 
     def start(self):
         super().start()

@@ -4,11 +4,13 @@ import os
 import secrets
 import socket
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from celery import signals
+from celery.exceptions import SecurityWarning
 
 from nullsight_core.queue import WAKE, create_celery
 from nullsight_core.settings import Settings
@@ -25,6 +27,8 @@ def run_worker(settings: Settings, store: Store, slot: Slot) -> int:
     name = f"{os.getpid()}-{secrets.token_hex(4)}@{socket.gethostname()}"  # containers repeat process ids
     with closing(Supervisor(store, settings, slot)) as supervisor, _reporting(store, name, slot.kind):
         app = create_celery(settings, slot.kind)
+        # It warns root of pickled messages, which are refused, and names an option that this command lacks.
+        warnings.filterwarnings("ignore", category=SecurityWarning)
         # The command has set up logging; a receiver of this signal keeps Celery from doing it again.
         signals.setup_logging.connect(lambda **_: None, weak=False)
         signals.worker_shutting_down.connect(lambda **_: supervisor.stop(), weak=False)
