@@ -104,5 +104,5 @@ class Observed:
             if project := scope["state"].get("project"):
                 fields["project"] = project
             if JOB_ID.fullmatch(job := scope.get("path_params", {}).get("job_id", "")):
-                fields["job"] = job
-            log.info("%s %s %d", method, route.replace("{job_id}", fields.get("job", "{job_id}")), status, extra=fields)
+                fields["job"], route = job, route.replace("{job_id}", job)
+            log.info("%s %s %d", method, route, status, extra=fields)

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import ExitStack, closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from nullsight import Client, InputError, Mask
 from nullsight_core.schemas import Identity
 from nullsight_core.schemas.jobs import ReconstructionRequest
 from nullsight_core.settings import Settings
-from nullsight_core.store import RECONSTRUCTION, Input, StorageError, Store, tables
+from nullsight_core.store import RECONSTRUCTION, Input, StorageError, StorageFullError, Store, tables
 from nullsight_core.store.backup import ROWS, back_up, restore
 from nullsight_core.store.blobs import KEPT
 from nullsight_core.store.upkeep import delete_older, sweep
@@ -66,6 +67,14 @@ def test_a_name_holds_a_whole_file_or_nothing(store, size):
     del target
     storage.write("files/whole", data)
     assert contents(store) == {"files/whole": data}
+
+
+def test_a_folder_leaves_the_last_of_its_disk_to_the_database(new_store, monkeypatch):
+    store = new_store("sqlite+folder")
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(total=2**40, free=2**20))
+    with pytest.raises(StorageFullError):
+        store.blobs.write_file("file", np.ones(3))
+    assert contents(store) == {}
 
 
 def test_a_bucket_needs_the_right_keys(new_store):

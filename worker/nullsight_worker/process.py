@@ -12,7 +12,7 @@ from nullsight_worker.devices import Slot
 from nullsight_worker.protocol import Message, receive, send
 
 # A longer step is killed, at the price of a cold start. With a beat, it keeps a cancel under a second.
-STOP_GRACE = 0.6
+STOP_GRACE = 0.5
 _EXIT_SECONDS = 10  # a process that hangs in a GPU's driver may never end
 
 

@@ -6,6 +6,7 @@ A running job also has scratch files, of which the database knows nothing. Each 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import BytesIO
+from types import SimpleNamespace
 from typing import BinaryIO
 
 import numpy as np
@@ -44,7 +45,7 @@ class Blobs:
 
     def write_file(self, file_id: str, array: Array) -> None:
         with self.storage.writing(file_name(file_id)) as target:
-            np.save(target, array, allow_pickle=False)
+            _save(target, array)
 
     def read_file(self, file_id: str) -> Array:
         with self._reading(file_name(file_id)) as source:
@@ -98,7 +99,7 @@ class Blobs:
         """No job fails for the sake of its preview."""
         name = _preview(job_id, attempt)
         with suppress(FileNotFoundError, StorageError), self.storage.writing(name, durable=False) as target:
-            np.save(target, picture, allow_pickle=False)
+            _save(target, picture)
 
     def read_preview(self, job_id: str, attempt: int) -> Array | None:
         with suppress(FileNotFoundError):  # in one request, since it may be replaced between two
@@ -137,6 +138,11 @@ class Blobs:
         """The database has already forgotten it. If the storage is down, `nullsight prune` removes it later."""
         with suppress(StorageError):
             self.storage.remove(name)
+
+
+def _save(target: BinaryIO, array: Array) -> None:
+    """Given a real file, NumPy writes it in C, and loses the cause of a failure."""
+    np.save(SimpleNamespace(write=target.write), array, allow_pickle=False)
 
 
 def _checkpoint(job_id: str, attempt: int) -> str:

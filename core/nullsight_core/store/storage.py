@@ -3,6 +3,7 @@
 import errno
 import os
 import secrets
+import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -14,6 +15,7 @@ import fsspec
 from nullsight_core.settings import Settings
 
 PARTIAL = ".partial"
+RESERVE = 64 * 2**20  # bytes left free, since even a deletion needs room in the database
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _PART_BYTES = 16 * 2**20  # memory against the number of requests for a large object
 # The library has a few tries of its own on top of these.
@@ -30,8 +32,7 @@ class StorageFullError(StorageError):
 
 
 def is_disk_full(error: BaseException) -> bool:
-    # NumPy reports a short write in words alone.
-    return isinstance(error, OSError) and (error.errno in _NO_ROOM or "requested and" in str(error))
+    return isinstance(error, OSError) and error.errno in _NO_ROOM
 
 
 class Entry(NamedTuple):
@@ -139,6 +140,9 @@ class Folder(Storage):
                 if durable:
                     target.flush()
                     os.fsync(target.fileno())
+            disk = shutil.disk_usage(partial.parent)
+            if disk.free < min(RESERVE, disk.total // 20):
+                raise StorageFullError
             partial.replace(path)
         except BaseException:
             partial.unlink(missing_ok=True)
