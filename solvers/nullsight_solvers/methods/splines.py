@@ -32,20 +32,20 @@ def mend(task: Task, outcome: Outcome) -> Steps:
     if "spline" not in task.choices:
         error, trials = validation.residual(validated) * validation.held, []
         for index, spline in enumerate(_SPLINES):
-            change = ((yield from _fill(validation.training, *spline, index)) - validated) * validation.held
+            change = ((yield from _fill(validation.training, spline, index)) - validated) * validation.held
             share = float((-(error * change).sum() / change.square().sum().clamp_min(1e-30)).clamp(0, 1))
             trials.append((float((error + share * change).square().sum()), spline, share, change))
         _, spline, share, change = min(trials, key=lambda trial: trial[0])
         task.choices["spline"], validated = (spline, share), validated + share * change
     spline, share = task.choices["spline"]
-    filled = yield from _fill(task.data, *spline, len(_SPLINES))
+    filled = yield from _fill(task.data, spline, len(_SPLINES))
     holes, wide = 1 - task.data.observed, wide_holes(task.data.observed)
     image = outcome.image.lerp(filled, share * (holes * ~wide[0] if wide else holes))
     return replace(outcome, image=image, validated=validated).noting(spline={"share": share, "order": spline[0]})
 
 
-def _fill(data: Data, order: int, weight: float, index: int) -> Generator[Iterate, None, Tensor]:
-    shape = data.y.shape[1:]
+def _fill(data: Data, spline: tuple[int, float], index: int) -> Generator[Iterate, None, Tensor]:
+    (order, weight), shape = spline, data.y.shape[1:]
     widths = [(_MARGIN, next_fast_len(size + 2 * _MARGIN, real=True) - size - _MARGIN) for size in shape]
     y, observed, u = (mirror(x, widths) for x in (data.y, data.observed, data.first_guess))
     penalty, dual = _PENALTY * weight**0.5, torch.zeros_like(u)
