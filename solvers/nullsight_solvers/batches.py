@@ -30,8 +30,6 @@ class Batch:
     sigma: Tensor
     """(item,)"""
     is_image: bool
-    white: Tensor | float = 1.0
-    """The share of each σ that training takes for noise. The rest is the scene's own grain, and is to be kept."""
 
     @classmethod
     def of(cls, data: Data) -> "Batch":

@@ -30,6 +30,7 @@ class NoiseModel:
     """A sample's deviation in the measurement's units; the root of the mean variance, if that grows."""
     growth: Growth | None = None
     correlation: Correlation | None = None
+    is_given: bool = False
 
 
 def describe_noise(

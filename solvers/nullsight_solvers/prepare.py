@@ -50,7 +50,8 @@ def prepare(
 
     def describe() -> NoiseModel:
         origin = 0.0 if background is None else float(background.min())
-        return like.noise if like else describe_noise(geometry, y, observed, units, level, origin)
+        found = like.noise if like else describe_noise(geometry, y, observed, units, level, origin)
+        return replace(found, is_given=level is not None)
 
     for searches_left in range(_OUTLIER_SEARCHES, -1, -1):
         y, units = measure(values)

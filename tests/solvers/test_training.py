@@ -43,6 +43,7 @@ def small_batches(monkeypatch):
 @pytest.fixture
 def learn(device):
     def run(parts, method="moi", *, steps=3, force=False, **options):
+        options = {"width": 16, **options} if method == "moi" else options
         recipe = TrainingRecipe(method=method, options={"steps": steps, **options}, force=force)
         return decode_model(encode_model(train(parts, recipe, device=device)))
 
@@ -117,7 +118,7 @@ def test_every_method_trains_through_every_operator(kind, method, options, learn
 @pytest.mark.parametrize("method", ["moi", "pnp", "cdl", "dictionary"])
 def test_any_size_and_dimension_trains(shape, method, learn, apply):
     y, spec, clean = masked(0, shape)
-    image = apply(learn(masked_parts(shape, 2), method, steps=12 if method == "dictionary" else 2), y[0], spec).image
+    image = apply(learn(masked_parts(shape, 2), method, steps=40 if shape == (7, 9) and method == "dictionary" else 2), y[0], spec).image
     assert psnr(image, clean[0]) > psnr(y[0], clean[0]) + 3
 
 
@@ -151,8 +152,10 @@ def test_grain_in_some_scenes_is_not_taken_for_noise_but_a_noisy_frame_is():
     frames[0] += ndimage.gaussian_filter(noise(shape, 0.3, 100), 0.6)
     frames[1] += noise(shape, 0.1, 101)
     shelf = load(part(frames, {"kind": "identity"}, "NYX"), False)
-    assert shelf.white[0] < 0.4
-    assert shelf.white[1:].min() > 0.75
+    sigma = shelf.sigma.numpy() * frames.std((1, 2))
+    assert sigma[0] < 0.03
+    assert sigma[1] == pytest.approx(0.1, rel=0.25)
+    np.testing.assert_allclose(sigma[2:], 0.01, rtol=0.3)
 
 
 def test_a_model_is_blind_to_units(learn, apply):
@@ -273,14 +276,14 @@ def sparse_parts(operators, m, n=50, count=6000):
 
 def test_a_dictionary_is_recovered_through_operators_that_span_the_space(learn):
     atoms, _, parts = sparse_parts(6, 35)
-    assert recovery_score(learn(parts, "dictionary", steps=500).weights["weight"], atoms) > 0.95
+    assert recovery_score(learn(parts, "dictionary", steps=400).weights["weight"], atoms) > 0.95
 
 
 def test_through_one_operator_training_is_refused_and_atoms_leave_its_kernel(learn):
     _, (matrix,), parts = sparse_parts(1, 35)
     with pytest.raises(InputError, match="see 35 of the signal's 50 dimensions"):
         learn(parts, "dictionary")
-    model = learn(parts, "dictionary", steps=500, force=True)
+    model = learn(parts, "dictionary", steps=400, force=True)
     atoms = model.weights["weight"][:, 0]
     in_kernel = atoms - atoms @ np.linalg.pinv(matrix) @ matrix
     assert ((in_kernel**2).sum(1) / (atoms**2).sum(1)).max() < 0.01

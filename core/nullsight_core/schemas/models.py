@@ -38,6 +38,8 @@ class ModelCard(Record):
     measurements: int
     sigma: float
     """The noise level that training assumed, in the measurements' units."""
+    relative_sigma: float = Field(0, ge=0)
+    """The same, over a measurement's own deviation."""
     steps: int
     seconds: float
     curve: list[CurvePoint]

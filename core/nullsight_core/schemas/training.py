@@ -43,6 +43,8 @@ class TrainingOptions(Presets):
 
 class MoiTraining(TrainingOptions):
     network: Literal["unrolled", "unet", "mlp"] | None = None
+    width: int | None = Field(None, ge=4, le=1024)
+    """Features in a layer."""
 
 
 class DictionaryTraining(TrainingOptions):

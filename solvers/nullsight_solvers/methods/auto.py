@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from nullsight_core.schemas import Array, Effort, MethodName
-from nullsight_core.schemas.methods import OPTIONS, Options
+from nullsight_core.schemas.methods import OPTIONS, DipOptions, Options
 from nullsight_solvers.data import LARGEST_MISFIT
 from nullsight_solvers.grids import total
 from nullsight_solvers.methods.cdl import cdl
@@ -43,7 +43,7 @@ CANDIDATES: dict[MethodName, Callable[[Task, Any], Steps]] = {
 _PLANS: dict[Effort, dict[MethodName, float]] = {
     "fast": {"tv": 0.15, "pseudoinverse": 0.05, "pnp": 0.8},
     "balanced": {"tv": 0.04, "pseudoinverse": 0.01, "cdl": 0.1, "pnp": 0.85},
-    "best": {"tv": 0.02, "pseudoinverse": 0.01, "wavelet": 0.03, "cdl": 0.06, "pnp": 0.5, "dip": 0.38},
+    "best": {"tv": 0.02, "pseudoinverse": 0.01, "wavelet": 0.03, "cdl": 0.06, "pnp": 0.63, "dip": 0.25},
 }
 _EXTRA_SHARE = 0.1
 # A blur that passes less than this resolves nothing as small as a patch, so a prior on patches has nothing to learn.
@@ -98,6 +98,8 @@ def _plan(task: Task) -> dict[str, tuple[Steps, float]]:
     """Each candidate, not yet started, and about what share of the time it takes."""
     alone = replace(task, model=None)
     plan = {str(name): (CANDIDATES[name](alone, OPTIONS[name]()), share) for name, share in _PLANS[task.effort].items()}
+    if "dip" in plan:  # a longer run would cost more than all the others, and barely move the blend
+        plan["dip"] = dip(replace(alone, effort="balanced"), DipOptions()), plan["dip"][1]
     if task.data.floor is not None and task.data.is_image:
         del plan["pseudoinverse"]  # it rings, and cut off at the floor its rings would add light
         if "auto" not in task.choices and passed(task) < _LEAST_PASSED:

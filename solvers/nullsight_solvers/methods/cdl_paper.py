@@ -68,7 +68,8 @@ def paper_cdl(
     first = dictionary.unit_norm(task.random().normal(options.atoms or _ATOMS, *size))
     solver = Alternation(task, first if stored is None else stored)
     # Only while the codes are sparse do the atoms learn, so the path starts just under the weight that leaves none.
-    steps = (count * _CODING_STEPS for count in (_FIRST_CODINGS, 1, _CODINGS[task.effort]))
-    path = Path(max(0.9 * solver.largest_weight(task.data), 32 * guide.weight), 8 * guide.weight, 2, *steps)
+    start = max(0.9 * solver.largest_weight(task.data), 32 * guide.weight)
+    first_steps, final_steps = _CODING_STEPS * _FIRST_CODINGS, _CODING_STEPS * _CODINGS[task.effort]
+    path = Path(start, 8 * guide.weight, 2, first_steps, _CODING_STEPS, final_steps)
     outcome = yield from tune(solver, task, path, options.weight)
     return outcome, solver.atoms

@@ -40,7 +40,7 @@ def consistency(x: Tensor, batch: Batch) -> Tensor:
 def equivariance(f: Estimator, x: Tensor, other: Sample, random: Random) -> Tensor:
     """‖f(Aₛx + noise, Aₛ) − x‖², with the operator and the noise level of another sample."""
     batch = other.batch
-    y = batch.forward(x) + each(batch.sigma * batch.white, batch.y) * random.normal(*batch.y.shape) * batch.observed
+    y = batch.forward(x) + each(batch.sigma, batch.y) * random.normal(*batch.y.shape) * batch.observed
     return _error(f(replace(batch, y=y))[:, :, *other.frame], x[:, :, *other.frame], batch)
 
 
@@ -51,9 +51,9 @@ def splitting(f: Estimator, batch: Batch, random: Random, holds_out: bool = True
     the opposite noise in the target, which makes the two independent (Pang et al. 2021).
     """
     held = _held_out(batch, random) if holds_out else torch.zeros_like(batch.observed)
-    kept, sigma = batch.observed - held, each(batch.sigma * batch.white, batch.y)
+    kept, sigma = batch.observed - held, each(batch.sigma, batch.y)
     noise = sigma * random.normal(*kept.shape) * kept
-    louder = batch.sigma * (1 + (_RECORRUPTION * batch.white) ** 2) ** 0.5
+    louder = batch.sigma * (1 + _RECORRUPTION**2) ** 0.5
     x = f(replace(batch, y=batch.y * kept + _RECORRUPTION * noise, observed=kept, sigma=louder))
     predicted = batch.operator.forward(x)
     residual = predicted - batch.y

@@ -84,10 +84,9 @@ class Pool:
             self._stocks[owner].shelf.cut(item, window, place)
             for owner, item, place in zip(owners[chosen].tolist(), numbers[chosen].tolist(), places, strict=True)
         )
-        stacks = (torch.stack(each).to(self.device) for each in zip(*pieces, strict=True))
-        y, observed, sigma, white, zero, *reference = stacks
+        y, observed, sigma, zero, *reference = (torch.stack(each).to(self.device) for each in zip(*pieces, strict=True))
         self._drawn += y.numel()
-        batch = Batch(operator, y, observed.float(), sigma, shelf.geometry.is_image, white)
+        batch = Batch(operator, y, observed.float(), sigma, shelf.geometry.is_image)
         return Sample(batch, frame, zero, reference[0] if reference else None)
 
     def _load(self) -> Shelf:

@@ -14,7 +14,7 @@ from nullsight_solvers.grids import Shape
 from nullsight_solvers.operators import as_tensor, build_operator
 from nullsight_solvers.operators.fourier import Fourier
 from nullsight_solvers.prepare import split_complex, unit_gain
-from nullsight_solvers.training.levels import noise_levels
+from nullsight_solvers.grain import noise_levels
 
 _HOST = torch.device("cpu")
 
@@ -29,7 +29,6 @@ class Shelf:
     y: Tensor
     observed: Tensor
     sigma: Tensor
-    white: Tensor
     zero: Tensor
     """The signal that is zero in the input's units."""
     reference: Tensor | None
@@ -65,7 +64,7 @@ class Shelf:
         return replace(whole, stages=inner, shapes=shapes, measured=measured, signal=signal)
 
     def cut(self, item: int, window: Shape, place: Array) -> tuple[Tensor, ...]:
-        """y, observed, σ, white, zero and any reference, in a window placed by a number in [0, 1) for each axis."""
+        """y, observed, σ, zero and any reference, in a window placed by a number in [0, 1) for each axis."""
         y, observed, whole = self.y[item], self.observed[item], self.y.shape[2:]
         reference = [] if self.reference is None else [self.reference[item]]
         if window != whole:
@@ -80,7 +79,7 @@ class Shelf:
             factors = (signal // size for signal, size in zip(self.geometry.signal.spatial, whole, strict=True))
             finer = tuple(slice(part.start * f, part.stop * f) for part, f in zip(region, factors, strict=True))
             reference = [clean[:, *finer] for clean in reference]
-        return (y, observed, self.sigma[item], self.white[item], self.zero[item], *reference)
+        return (y, observed, self.sigma[item], self.zero[item], *reference)
 
 
 def load(part: Part, with_reference: bool) -> Shelf:
@@ -94,9 +93,9 @@ def load(part: Part, with_reference: bool) -> Shelf:
     batch, offset, scale = Batch(operator, y, observed, y.new_ones(len(y)), geometry.is_image).normalised()
     noise = part.spec.noise
     if isinstance(noise, Noise) and not noise.gain:
-        sigma = believed = batch.sigma * noise.sigma / size
+        sigma = batch.sigma * noise.sigma / size
     else:
-        sigma, believed = noise_levels(geometry, batch)
+        sigma = noise_levels(geometry, batch)
     reference = None
     if problem.reference is not None:
         reference = (_channels(problem.reference.astype(problem.measurement.dtype) * (gain / size)) - offset) / scale
@@ -106,12 +105,11 @@ def load(part: Part, with_reference: bool) -> Shelf:
         y=batch.y,
         observed=observed.bool(),
         sigma=sigma.clamp_max(10),
-        white=believed / sigma.clamp_min(1e-30),
         zero=-offset / scale,
         reference=reference,
         is_complex=is_complex,
         readout=_readout(geometry, problem.observed),
-        noise=float((believed / batch.sigma).median()) * size,
+        noise=float((sigma / batch.sigma).median()) * size,
     )
 
 

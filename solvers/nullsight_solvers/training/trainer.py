@@ -147,6 +147,7 @@ class Run:
             recipe=self.recipe.model_dump(mode="json"),
             measurements=sum(self.survey.items),
             sigma=float(np.median([shelf.noise for shelf in self.pool.shelves])),
+            relative_sigma=float(torch.cat([shelf.sigma for shelf in self.pool.shelves]).median()),
             steps=self.steps,
             seconds=self.seconds,
             curve=self.curve,

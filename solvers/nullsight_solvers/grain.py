@@ -1,4 +1,4 @@
-"""The noise in each item of a file. One picture cannot tell noise from fine texture, but many can."""
+"""Noise, less the scene's own grain. One picture can hardly tell the two apart, but many from one instrument can."""
 
 import torch
 from torch import Tensor
@@ -18,23 +18,20 @@ _WHITE_SLOPE = 0.6
 _GRAIN_SLOPE = 0.5
 
 
-def noise_levels(geometry: Geometry, batch: Batch) -> tuple[Tensor, Tensor]:
-    """Each item's level as a reconstruction would estimate it, and how much of that is surely noise.
-
-    `batch.sigma` is one in the file's units.
-    """
+def noise_levels(geometry: Geometry, batch: Batch) -> Tensor:
+    """Of each item of a file. `batch.sigma` is one in the file's units."""
     pairs = zip(batch.y[:_MOST_MEASURED], batch.observed, strict=False)
     unit, others = batch.sigma[:_MOST_MEASURED], batch.sigma[_MOST_MEASURED:]
-    level, white = unit.new_tensor([_levels(geometry, y, observed) for y, observed in pairs]).T
-    believed = torch.maximum(white, unit * (level / unit).quantile(_FLOOR)).minimum(level)
-    told, believed = (torch.cat([each, (each / unit).median() * others]) for each in (level, believed))
-    return told, believed
-
-
-def _levels(geometry: Geometry, y: Tensor, observed: Tensor) -> tuple[float, float]:
-    """The usual estimate; and that less any grain, whose spectrum falls where that of noise is flat."""
     if geometry.stages:
-        return (level := noise_level(geometry, y, observed)), level
+        sigma = unit.new_tensor([noise_level(geometry, y, observed) for y, observed in pairs])
+    else:
+        level, white = unit.new_tensor([level_and_white(y, observed) for y, observed in pairs]).T
+        sigma = (unit * (level / unit).quantile(_FLOOR)).clamp(white, level)
+    return torch.cat([sigma, (sigma / unit).median() * others])
+
+
+def level_and_white(y: Tensor, observed: Tensor) -> tuple[float, float]:
+    """A picture's usual estimate; and that less any grain, whose spectrum falls where that of noise is flat."""
     blocks = measure_blocks(y, observed)
     level, texture = (noise_in_picture(each) for each in (blocks, blocks._replace(noise=blocks.texture)))
     grain = _GRAIN_SLOPE * max(texture**2 - _WHITE_SLOPE * level**2, 0)
