@@ -121,6 +121,8 @@ def test_a_dimension_gives_the_sufficient_count():
 def test_the_sparsity_bound_is_the_last_that_the_measurements_pay_for():
     s = analysis_of(*matrices(1)).max_sparsity
     assert 2 * s * np.log(96 / s) <= 30 < 2 * (s + 1) * np.log(96 / (s + 1))
+    blurred = analysis_of({"kind": "blur", "sigma": 3})
+    assert blurred.max_sparsity < blurred.rank < blurred.m
 
 
 def test_the_same_operator_twice_counts_once():

@@ -66,7 +66,9 @@ def create_app(settings: Settings, store: Store) -> FastAPI:
             with dispatcher.running():
                 yield {"parts": Parts(settings, store, broker, dispatcher), "registry": registry}
 
-    app = Api(title="nullsight", version=version("nullsight"), lifespan=lifespan, responses=_ERRORS)
+    # FastAPI's own pages would run a third party's scripts on the origin where the console keeps its key.
+    pages: dict[str, Any] = {"docs_url": None, "redoc_url": None}
+    app = Api(title="nullsight", version=version("nullsight"), lifespan=lifespan, responses=_ERRORS, **pages)
     handle_errors(app)
     app.add_middleware(Observed, registry)
     app.include_router(health.router)

@@ -8,6 +8,10 @@ import pytest
 import safetensors.numpy
 
 from nullsight import Blur, JobError, Mask, Matrix, Noise, RequestError
+from nullsight_core.formats.models import encode_model
+from nullsight_core.problem import Model, Part
+from nullsight_core.schemas.training import TrainingRecipe
+from nullsight_solvers import train
 
 from .cards import model_file
 
@@ -132,6 +136,16 @@ def test_weights_that_belie_their_card_fail_the_job_and_nothing_else(service, cl
     with pytest.raises(JobError, match="not those of the network") as failure:
         client.reconstruct(FRAME, SPEC, method="moi", model=store_model("m"))
     assert (failure.value.code, service.executors()) == ("invalid_input", executors)
+
+
+def test_a_model_that_overflows_fails_the_job_as_diverged(client, store_model, tmp_path):
+    frames = Part("frames", SPEC, lambda: (np.stack([FRAME, FRAME.T]), "NYX"))
+    model = train([frames], TrainingRecipe(options={"steps": 1, "width": 4}), device="cpu")
+    huge = {name: np.full_like(weights, 1e30) for name, weights in model.weights.items()}
+    (tmp_path / "huge.safetensors").write_bytes(encode_model(Model(model.card, huge)))
+    with pytest.raises(JobError) as failure:
+        client.reconstruct(FRAME, SPEC, method="moi", model=tmp_path / "huge.safetensors")
+    assert failure.value.code == "diverged"
 
 
 def test_operators_are_analysed_together(service, client):

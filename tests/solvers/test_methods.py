@@ -7,6 +7,7 @@ import torch
 from scipy import ndimage, signal
 from skimage.restoration import denoise_tv_chambolle, inpaint_biharmonic
 
+from nullsight_core.schemas import InputError
 from nullsight_solvers import atoms, groups, simulate
 from nullsight_solvers.operators import as_tensor
 from tests.solvers.scenes import METHODS, PRIORS, astronaut, blobs, camera, holes, k_space, noise, psnr
@@ -56,7 +57,12 @@ def test_every_method_beats_the_trivial_answer_through_every_operator(name, kind
     if (name, kind) == ("3d", "blur"):
         clean = np.pad(clean, 4, "wrap")
     y, axes = simulate(clean, spec, noise=sigma, axes=axes)
-    scores = {method: solve(y, spec, method, reference=clean, axes=axes).report.psnr.full for method in METHODS}
+    methods = list(METHODS)
+    if kind in ("mri", "matrix"):
+        methods.remove("dictionary")
+        with pytest.raises(InputError, match="only if it is a picture"):
+            solve(y, spec, "dictionary", axes=axes)
+    scores = {method: solve(y, spec, method, reference=clean, axes=axes).report.psnr.full for method in methods}
     trivial = scores.pop("pseudoinverse")
     assert scores["auto"] > trivial + 1, scores
     assert min(scores.values()) > trivial - 1.5, (trivial, scores)

@@ -67,7 +67,7 @@ def judge(views: Sequence[View], operators: int, m: float, dimension: int | None
         "unseen": _unseen(coverage, n),
         "necessary_m": n / operators,
         "sufficient_m": None if dimension is None else dimension + n / operators,
-        "max_sparsity": _max_sparsity(m, n),
+        "max_sparsity": _max_sparsity(min(m, coverage.rank), n),  # a blur's samples are not all independent
         "symmetry": symmetry,
         "learnable": coverage.rank == n or symmetry is not None,
     }

@@ -61,7 +61,8 @@ def dictionary(task: Task, options: CdlOptions) -> Steps:
         outcome = yield from plug(task, PnpOptions(weight=options.weight), coder)
     else:
         usual = max((yield from portion(pilot(task), 0, 0.1)).weight * 3, 0.02) if task.data.is_image else 0.1
-        path = Path(8 * usual, usual, 2, *_CODINGS[task.effort])
+        first = min(8 * usual, 1 + 2 * task.data.sigma)  # much more leaves no code, and so no slope to follow
+        path = Path(first, min(usual, first / 2), 2, *_CODINGS[task.effort])
         outcome = yield from portion(tune(coder, task, path, options.weight), 0.1, 1)
     learned = atoms.atoms.detach()
     return replace(outcome, atoms=learned).noting(atoms=len(learned), atom_size=max(learned.shape[2:]))
