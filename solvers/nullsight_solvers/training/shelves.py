@@ -10,11 +10,11 @@ from torch import Tensor
 from nullsight_core.problem import Geometry, Part, calibrate, digest, stages
 from nullsight_core.schemas import Array, Noise
 from nullsight_solvers.batches import Batch
+from nullsight_solvers.grain import noise_levels
 from nullsight_solvers.grids import Shape
 from nullsight_solvers.operators import as_tensor, build_operator
 from nullsight_solvers.operators.fourier import Fourier
 from nullsight_solvers.prepare import split_complex, unit_gain
-from nullsight_solvers.grain import noise_levels
 
 _HOST = torch.device("cpu")
 
