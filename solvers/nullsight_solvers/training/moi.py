@@ -22,8 +22,6 @@ from nullsight_solvers.training.pool import Sample
 _LARGEST_WHOLE = 4096
 # Stages of an unrolled network: a mask needs few, since it mixes nothing.
 _STAGES, _STAGES_FOR_MASKS = 4, 2
-# What a mask saves in stages goes into width, which is what limits it after a minute of training.
-_WIDTH_FOR_MASKS = 40
 # The width and the learning rate, for a U-Net and for a perceptron.
 _SIZES = {"default": ((24, 7e-3), (256, 2e-3)), "paper": ((64, 5e-4), (1000, 2e-4))}
 # When the second term starts, and its share of the steps.
@@ -42,8 +40,7 @@ class Moi(Learner):
         width, self.rate = _SIZES["paper" if is_residual else "default"][network == "mlp"]
         kind = "residual" if is_residual else "passing" if network == "mlp" else "unrolled"
         count = 1 if is_residual or network == "unet" else _STAGES if geometry.stages else _STAGES_FOR_MASKS
-        width = options.width or (_WIDTH_FOR_MASKS if kind == "unrolled" and not geometry.stages else width)
-        super().__init__(turn, options, network == "mlp", kind=kind, width=width, stages=count)
+        super().__init__(turn, options, network == "mlp", kind=kind, width=options.width or width, stages=count)
 
     def _usual_network(self, turn: Turn, preset: str) -> str:
         """A convolution assumes that shifts change nothing. That is no safe guess for a matrix's bare vector, nor

@@ -17,8 +17,8 @@ from nullsight_solvers.training.moi import Moi
 
 _WIDTH, _PAPER_WIDTH, _PAPER_LAYERS = 32, 64, 17
 _RATE, _PAPER_RATE = 4e-3, 1e-3
-# The share of the budget that trains the reconstruction network. Under a mask, a narrow one learns most in so little.
-_TEACHING, _TEACHER_WIDTH = 0.3, 24
+# The share of the budget that trains the reconstruction network.
+_TEACHING = 0.3
 # The noise levels, at unit scale, that the plug-and-play loop goes through.
 _LEVELS = (0.03, 0.8)
 # A short plug-and-play run, for validation.
@@ -34,8 +34,7 @@ class Pnp(Learner):
         else:
             super().__init__(turn, options, False, kind="denoiser", width=_WIDTH)
         self.rate = _PAPER_RATE if self.is_paper else _RATE
-        teaching = MoiTraining(width=None if turn.pool.shelves[0].geometry.stages else _TEACHER_WIDTH)
-        self.teacher = Moi(turn, teaching) if options.loss == "default" and not self.is_paper else None
+        self.teacher = Moi(turn, MoiTraining()) if options.loss == "default" and not self.is_paper else None
         if self.teacher and self.teacher.design.signal_shape:
             self.side, self.pixels, self.rate = self.teacher.side, self.teacher.pixels, self.teacher.rate
 
