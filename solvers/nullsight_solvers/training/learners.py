@@ -40,6 +40,8 @@ class Turn:
 class Learner(nn.Module, ABC):
     rate: float
     """The highest learning rate."""
+    decay = 0.0
+    """Of the convolutions' weights, at each step, in units of the learning rate."""
     is_used_as_validated = True
     """Whether `estimate` is how the model will be used, so that validation may choose between its weights."""
 

@@ -56,7 +56,7 @@ class Run:
         rng = np.random.default_rng(recipe.seed)
         self.pool = Pool(parts, self.survey.items, self.options.loss == "supervised", device, rng)
         self.learner = _LEARNERS[recipe.method](self._turn(rng), self.options)
-        self.optimisers = optimisers_for(self.learner, self.learner.rate)
+        self.optimisers = optimisers_for(self.learner, self.learner.rate, self.learner.decay)
         self.held = []
         if self.pool.can_validate:
             count = max(_VALIDATED // self.learner.pixels, 2)
