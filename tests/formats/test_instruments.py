@@ -272,6 +272,7 @@ def test_jpeg(tmp_path, mode, axes):
     with Image.open(tmp_path / "a.jpg") as picture:
         np.testing.assert_array_equal(loaded.array, picture)
     assert loaded.axes == axes
-    for damaged, cause in [(data[:-20], "truncated"), (data.replace(b"\x08\0\6\0\x08", b"\x08" + b"\xf0" * 4), LIMIT)]:
+    huge = data.replace(b"\x08\0\6\0\x08", b"\x08" + b"\xf0" * 4)
+    for damaged, cause in [(data[:-20], "truncated"), (huge, "over the limit of (178,956,970|268,435,456)")]:
         with pytest.raises(InputError, match=cause):
             read(io.BytesIO(damaged))
