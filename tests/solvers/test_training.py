@@ -160,6 +160,18 @@ def test_grain_in_some_scenes_is_not_taken_for_noise_but_a_noisy_frame_is():
     np.testing.assert_allclose(sigma[2:], 0.01, rtol=0.3)
 
 
+@pytest.mark.parametrize(("loss", "is_averaged"), [("default", True), ("splitting", False)])
+def test_only_a_network_that_has_seen_flips_is_averaged_over_one(loss, is_averaged, learn, device):
+    model, (y, spec, _) = learn(masked_parts(), steps=10, loss=loss), masked(0)
+    results = []
+    for step in (1, -1):
+        turned = {"kind": "mask", "mask": spec["mask"][::step, ::step].copy(), "noise": {"sigma": 0.01}}
+        recipe = Recipe(method="moi", force=True)
+        result = reconstruct(y[0, ::step, ::step].copy(), turned, recipe, model=model, device=device)
+        results.append(result.image[::step, ::step])
+    assert np.allclose(*results, atol=1e-4) == is_averaged
+
+
 def test_a_model_is_blind_to_units(learn, apply):
     model, (y, spec, _) = learn(masked_parts(), steps=10), masked(0)
     plain, scaled = (apply(model, gain * y[0] + level * spec["mask"], spec).image for gain, level in [(1, 0), (1e4, 7)])
