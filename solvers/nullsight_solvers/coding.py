@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from nullsight_core.schemas import Array
@@ -36,6 +35,8 @@ def recovery_score(atoms: Array, truth: Array, usage: Array | None = None) -> fl
 
     `usage` is each atom's Σ|z|. With it the mean is weighted, so that an atom never used does not count.
     """
+    from scipy.optimize import linear_sum_assignment  # slow to import, and no reconstruction needs it
+
     ours, theirs = (each.reshape(len(each), -1) for each in (atoms, truth))
     match = np.abs(ours @ theirs.T) / np.outer(*(np.linalg.norm(each, axis=1) for each in (ours, theirs)))
     match *= 1 / min(match.shape) if usage is None else usage[:, None] / usage.sum()

@@ -9,8 +9,12 @@ from nullsight_core.problem import Model, Result, build_problem, calibrate, chec
 from nullsight_core.schemas import Array, Noise, OperatorSpec, Progress, Recipe, parse_operator
 from nullsight_solvers.diagnostics.report import Request, assemble
 from nullsight_solvers.driver import Driver
+from nullsight_solvers.host import reusing_memory
 from nullsight_solvers.randomness import repeatable
 from nullsight_solvers.solving import Job, count_runs, plan_tiles
+
+# Up to so many samples, the allocator reuses its memory unasked.
+_SMALL = 2**15
 
 
 def default_device() -> torch.device:
@@ -48,6 +52,6 @@ def reconstruct(
     driver = Driver(count_runs(problem, tiling), on_progress, cancelled, time_limit)
     problem = calibrate(problem)
     level = spec.noise if isinstance(spec.noise, Noise) else None
-    with torch.no_grad(), repeatable(device):
+    with torch.no_grad(), repeatable(device), reusing_memory(problem.measurement.size > _SMALL):
         solutions = Job(problem, level, recipe, model, device, driver, on_preview).solve(tiling)
         return assemble(Request(measurement, spec, recipe, reference, device), problem, solutions, driver)

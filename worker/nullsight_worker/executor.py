@@ -8,6 +8,9 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from multiprocessing.connection import Connection
 
+import nullsight_solvers  # noqa: F401 (it sets up the threads, which torch starts)
+
+# isort: split
 import numpy as np
 import torch
 

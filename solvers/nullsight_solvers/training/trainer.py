@@ -17,6 +17,7 @@ from nullsight_core.schemas.models import ModelCard
 from nullsight_core.schemas.report import CurvePoint
 from nullsight_core.schemas.training import TrainingRecipe
 from nullsight_solvers.driver import Cancelled, SolverError
+from nullsight_solvers.host import reusing_memory
 from nullsight_solvers.pipeline import default_device
 from nullsight_solvers.randomness import Random, repeatable
 from nullsight_solvers.training import losses
@@ -173,7 +174,7 @@ def train(
     Raises `InputError`, `Cancelled` and `SolverError` as `reconstruct` does.
     """
     device = torch.device(device or default_device())
-    with torch.no_grad(), repeatable(device):
+    with torch.no_grad(), repeatable(device), reusing_memory():
         run = Run(parts, recipe, device)
         if resume:
             run.resume(resume)
