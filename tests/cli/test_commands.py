@@ -47,6 +47,12 @@ def test_a_service_and_this_process_give_the_same_files(nullsight, tmp_path, mon
     assert "axes" in refused.stderr
 
 
+def test_a_spec_as_notepad_saves_it(nullsight):
+    Path("mask.npy").rename("5 µm.npy")
+    Path("mask.json").write_text('{\r\n"kind": "mask",\r\n"mask": "5 µm.npy"}\r\n', "utf-8-sig")
+    assert f"{np.load('5 µm.npy').mean():.1%} of the signal" in nullsight(f"{RESTORE} --method pseudoinverse").stdout
+
+
 def test_the_default_output_never_replaces_a_file(nullsight):
     for name in ("holes-reconstructed.npy", "holes-reconstructed-2.npy"):
         assert name in nullsight(f"{RESTORE} --method pseudoinverse").stdout

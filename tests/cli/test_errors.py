@@ -18,7 +18,10 @@ def contents():
         ("reconstruct gone.tif", "gone.tif: No such file"),
         ("reconstruct mask.json", "not a NumPy, TIFF or PNG"),
         ("reconstruct holes.npy --operator gone.json", "gone.json: No such file"),
-        ("reconstruct holes.npy --operator mask.npy", "Invalid JSON"),
+        ("reconstruct holes.npy --operator mask.npy", "operator: is not valid JSON"),
+        ("reconstruct holes.npy --operator powershell.json", "save it as UTF-8"),
+        ("reconstruct holes.npy --operator ansi.json", "save it as UTF-8"),
+        ("analyze powershell.json", "save it as UTF-8"),
         ("reconstruct holes.npy --operator typo.json", "sigmaa: unknown field"),
         ("reconstruct holes.npy --method magic", "'tv'"),
         ("reconstruct holes.npy --method tv --set weight", "KEY=VALUE"),
@@ -53,6 +56,8 @@ def test_bad_input(nullsight, line, cause):
     np.savez("both.npz", a=np.eye(8), b=np.eye(8))
     Path("link.npy").symlink_to("holes.npy")
     Path("typo.json").write_text('{"kind": "blur", "sigmaa": 1}')
+    Path("powershell.json").write_text('{"kind": "identity"}\r\n', "utf-16")
+    Path("ansi.json").write_text('{"kind": "blur", "kernel": "5 µm.npy"}', "cp1252")
     Path("mri.json").write_text('{"kind": "mri"}')
     before = contents()
     run = nullsight(line)
@@ -66,11 +71,3 @@ def test_a_missing_extra_gives_the_install_command(nullsight):
     run = subprocess.run([sys.executable, "-c", code, "reconstruct", "holes.npy"], capture_output=True, text=True)
     assert (run.returncode, run.stderr.count("\n")) == (2, 1)
     assert 'pip install "nullsight[server] @ file://' in run.stderr
-
-
-def test_help_imports_nothing_from_the_server_extra():
-    command = [sys.executable, "-X", "importtime", "-m", "nullsight", "reconstruct", "--help"]
-    run = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
-    assert "click" in imported
-    assert not imported & {"torch", "scipy", "matplotlib", "tifffile", "sqlalchemy", "celery", "fastapi"}

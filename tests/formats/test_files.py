@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from nullsight_core.formats import FORMATS, format_of, read, read_spec, split_key, write
-from nullsight_core.schemas import InputError
+from nullsight_core.schemas import Blur, InputError
 
 PICTURE = np.random.default_rng(0).integers(0, 65536, (7, 9, 3), np.uint16)
 
@@ -128,6 +128,11 @@ def test_a_spec_finds_its_arrays_beside_itself(tmp_path):
     (tmp_path / "parts.npz").unlink()
     with pytest.raises(InputError, match=r"parts\.npz: No such file"):
         read_spec(tmp_path / "operator.json")
+
+
+def test_a_masked_array_in_a_spec_keeps_its_holes():
+    kernel = Blur(kernel=np.ma.masked_equal([1, 9, 2], 9)).kernel
+    np.testing.assert_array_equal(kernel, [1, np.nan, 2])
 
 
 def test_libraries_load_on_use():

@@ -11,7 +11,7 @@ from nullsight_api.context import Project, Service
 from nullsight_api.routes.views_layers import TILE, Component, LayerName, layer_names, layer_of, limits, result_of, tile
 from nullsight_core import formats
 from nullsight_core.schemas import InputError, Strict
-from nullsight_core.schemas.report import Record
+from nullsight_core.schemas.base import Record
 
 router = APIRouter(prefix="/jobs/{job_id}", tags=["views"])
 

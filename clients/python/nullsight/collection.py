@@ -7,12 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from pydantic_core import from_json
-
 from nullsight.uploads import Operator, Source, load_operator, split_key
-from nullsight_core.schemas import Array, InputError, OperatorSpec, validating
-from nullsight_core.schemas.jobs import FILE_ID, FileInfo, references_of
-from nullsight_core.schemas.training import Collection, Group
+from nullsight_core.schemas import Array, InputError, OperatorSpec, parse_json, validating
+from nullsight_core.schemas.jobs import FILE_ID, FileInfo
+from nullsight_core.schemas.training import Collection, Group, references_of
 
 Groups: TypeAlias = Sequence[Mapping[str, Any] | Group]
 CollectionSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Collection | Groups
@@ -49,11 +47,9 @@ def gather(source: CollectionSource) -> Gathered:
 
 def read_json(path: Path) -> object:
     try:
-        return from_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))  # Windows editors put that mark first
+        return parse_json(path.read_bytes(), str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except ValueError as error:
-        raise InputError(f"{path}: is not valid JSON ({error})") from None
 
 
 def _groups(document: object) -> list[dict[str, Any]]:

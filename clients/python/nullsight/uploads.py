@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nullsight_core.schemas import Array, InputError, OperatorSpec, parse_operator
+from nullsight_core.schemas.arrays import as_array
 from nullsight_core.schemas.jobs import FILE_ID, FileInfo, OperatorInfo
 
 Source: TypeAlias = ArrayLike | str | os.PathLike[str] | FileInfo
@@ -122,11 +123,12 @@ def split_key(path: Path) -> tuple[Path, str]:
 
 
 def _encode(field: str, value: ArrayLike) -> BinaryIO:
-    array = np.asarray(value)
+    try:
+        array = as_array(value)
+    except ValueError as error:
+        raise InputError(f"{field}: {error}") from None
     if array.dtype.kind not in "biufc":
         raise InputError(f"{field}: expected an array of numbers or a path, not {type(value).__name__}")
-    if isinstance(value, np.ma.MaskedArray) and value.mask.any():
-        array = np.where(value.mask, np.nan, array)  # or the mask would be dropped in silence
     stream = BytesIO()
     np.save(stream, array, allow_pickle=False)
     stream.seek(0)

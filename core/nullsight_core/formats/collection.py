@@ -7,8 +7,7 @@ from nullsight_core.formats.base import Loaded
 from nullsight_core.formats.spec import load_arrays
 from nullsight_core.problem import Part
 from nullsight_core.schemas import Array, OperatorSpec, parse_operator
-from nullsight_core.schemas.jobs import references_of
-from nullsight_core.schemas.training import Collection
+from nullsight_core.schemas.training import Collection, references_of
 
 
 def parts_of(

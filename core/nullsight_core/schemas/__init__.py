@@ -1,7 +1,7 @@
 """Pydantic models that validate requests, document the API and configure the solvers."""
 
 from nullsight_core.schemas.arrays import Array
-from nullsight_core.schemas.base import InputError, Strict, explain, validating
+from nullsight_core.schemas.base import InputError, Strict, explain, parse_json, validating
 from nullsight_core.schemas.methods import Effort, MethodName, Recipe
 from nullsight_core.schemas.operators import (
     Blur,
@@ -40,6 +40,7 @@ __all__ = [
     "Spectra",
     "Strict",
     "explain",
+    "parse_json",
     "parse_operator",
     "validating",
 ]

@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from nullsight_core.schemas.report import Finding, Record
+from nullsight_core.schemas.base import Record
+from nullsight_core.schemas.report import Finding
 
 
 class Unseen(Record):

@@ -1,10 +1,13 @@
-"""The base of every request model, and the one error that bad input raises."""
+"""The bases of every model, and the one error that bad input raises."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import from_json
+
+_SHARED = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
 
 class InputError(ValueError):
@@ -14,7 +17,22 @@ class InputError(ValueError):
 class Strict(BaseModel):
     """Immutable, with unknown fields and non-finite numbers refused."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = _SHARED | ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Record(BaseModel):
+    """Unknown fields are kept, so that an older client reads a newer server's reply."""
+
+    model_config = _SHARED | ConfigDict(extra="allow")
+
+
+def parse_json(document: bytes, field: str) -> Any:
+    try:
+        return from_json(document.decode("utf-8-sig"))  # Windows editors put a byte-order mark first
+    except UnicodeDecodeError:
+        raise InputError(f"{field}: is not valid JSON, since it is not UTF-8 text; save it as UTF-8") from None
+    except ValueError as error:
+        raise InputError(f"{field}: is not valid JSON ({error})") from None
 
 
 def explain(errors: Iterable[Mapping[str, Any]], within: str = "") -> str:

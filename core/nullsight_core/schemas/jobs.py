@@ -6,12 +6,12 @@ from typing import Annotated, Any, Final, Generic, Literal, TypeAlias, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field, field_validator
 
-from nullsight_core.schemas.base import InputError, Strict
+from nullsight_core.schemas.base import Record, Strict
 from nullsight_core.schemas.methods import Recipe
 from nullsight_core.schemas.models import ModelCard
 from nullsight_core.schemas.operators import Identity, OperatorSpec
-from nullsight_core.schemas.report import Progress, Record
-from nullsight_core.schemas.training import Collection, Group, TrainingRecipe
+from nullsight_core.schemas.report import Progress
+from nullsight_core.schemas.training import Collection, TrainingRecipe
 
 Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Kind: TypeAlias = Literal["reconstruction", "training"]
@@ -41,14 +41,6 @@ def _only_a_name(name: str) -> str:
 
 
 ModelName: TypeAlias = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_only_a_name)]
-
-
-def references_of(group: Group) -> tuple[str | None, ...]:
-    """One for each file of measurements."""
-    count = len(group.measurements)
-    if group.references and len(group.references) != count:
-        raise InputError(f"references: {len(group.references)} for {count} of measurements; they pair file for file")
-    return group.references or (None,) * count
 
 
 class ReconstructionRequest(Recipe):

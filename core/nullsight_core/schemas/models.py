@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from nullsight_core.schemas.base import Strict
-from nullsight_core.schemas.report import CurvePoint, Finding, Record
+from nullsight_core.schemas.base import Record, Strict
+from nullsight_core.schemas.report import CurvePoint, Finding
 from nullsight_core.schemas.training import TrainedMethod
 
 Side = Annotated[int, Field(ge=1, le=2**28)]

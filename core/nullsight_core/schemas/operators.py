@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, TypeAdapter, WithJsonSchema, model_validator
 
 from nullsight_core.schemas.arrays import Array, ArrayField
-from nullsight_core.schemas.base import Strict, validating
+from nullsight_core.schemas.base import Strict, parse_json, validating
 
 
 def _listed(value: object) -> object:
@@ -199,7 +199,4 @@ _ADAPTER: TypeAdapter[OperatorSpec] = TypeAdapter(OperatorSpec)
 def parse_operator(spec: object) -> OperatorSpec:
     """Validate a spec given as a model, a dict or the bytes of a JSON document."""
     with validating("operator"):
-        if isinstance(spec, bytes):
-            # Windows editors put a byte-order mark first.
-            return _ADAPTER.validate_json(spec.decode("utf-8-sig", "replace"))
-        return _ADAPTER.validate_python(spec)
+        return _ADAPTER.validate_python(parse_json(spec, "operator") if isinstance(spec, bytes) else spec)

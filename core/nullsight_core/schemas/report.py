@@ -2,13 +2,9 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-
-class Record(BaseModel):
-    """Unknown fields are kept, so that an older client reads a newer server's reply."""
-
-    model_config = ConfigDict(frozen=True, extra="allow", use_attribute_docstrings=True)
+from nullsight_core.schemas.base import Record
 
 
 class Scores(Record):
@@ -85,6 +81,9 @@ class Report(Record):
     seconds: float
     device: str
     provenance: Provenance
+
+    def as_file(self) -> bytes:
+        return self.model_dump_json(indent=2).encode() + b"\n"
 
 
 class CurvePoint(Record):

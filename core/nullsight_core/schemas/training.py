@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
-from nullsight_core.schemas.base import Strict, validating
+from nullsight_core.schemas.base import InputError, Strict, validating
 from nullsight_core.schemas.methods import Presets
 from nullsight_core.schemas.operators import Identity, OperatorSpec
 
@@ -28,6 +28,14 @@ class Group(Strict):
     """Of each file, such as NYX for a stack of pictures."""
     references: Names | None = None
     """The clean signals, file for file. Only supervised training reads them."""
+
+
+def references_of(group: Group) -> tuple[str | None, ...]:
+    """One for each file of measurements."""
+    count = len(group.measurements)
+    if group.references and len(group.references) != count:
+        raise InputError(f"references: {len(group.references)} for {count} of measurements; they pair file for file")
+    return group.references or (None,) * count
 
 
 class Collection(Strict):
