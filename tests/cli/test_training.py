@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from nullsight.cli import training
+from nullsight.cli import checkpoints
 from nullsight_core.formats.models import decode_model
 
 TRAIN = "train lab/set.json --set steps=4"
@@ -38,14 +38,14 @@ def lab(nullsight):
 @pytest.fixture
 def interrupted(nullsight, monkeypatch):
     """The checkpoint of a training that met Ctrl-C just after writing it."""
-    write = training._write_model
+    write = checkpoints.write_model
 
     def write_and_stop(path, model):
         write(path, model)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(training, "_write_model", write_and_stop)
+        patch.setattr(checkpoints, "write_model", write_and_stop)
         assert nullsight(f"{TRAIN} --checkpoint-seconds 1e-9").exit_code == 1
     (checkpoint,) = Path().glob("*.checkpoint")
     return checkpoint

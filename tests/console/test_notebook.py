@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from jupyter_client.manager import start_new_kernel
 
 from nullsight.cli import main
-from nullsight.cli.jobs import print_table
+from nullsight.cli.lists import print_table
 from nullsight.notebook import result_html
 from nullsight_core.schemas.report import Finding
 

@@ -11,9 +11,8 @@ from click.testing import CliRunner
 
 from nullsight import Identity, Noise, RequestError
 from nullsight.cli import main
-from nullsight.watch import NO_ROOM_PAUSE, Watcher
-from nullsight.watch_folder import Folder
-from nullsight.watch_journal import Journal
+from nullsight.watch import Folder, Journal, Watcher
+from nullsight.watch.watcher import NO_ROOM_PAUSE
 
 PICTURE = np.arange(48.0).reshape(6, 8)
 

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeAlias, TypedDict, Unpack
 
@@ -12,7 +12,8 @@ import numpy as np
 from nullsight.collection import CollectionSource, gather
 from nullsight.credentials import find_server
 from nullsight.errors import RequestError
-from nullsight.jobs import DEFAULT_TIMEOUT, BaseJob, Job, Made, Result, TrainingJob, job_of
+from nullsight.jobs import DEFAULT_TIMEOUT, BaseJob, Job, TrainingJob, job_of
+from nullsight.result import Result
 from nullsight.staging import Staging, upload
 from nullsight.transport import PATIENT, Model, Transport, once, route
 from nullsight.uploads import Operator, Source, Uploads, load_operator, open_file
@@ -81,13 +82,18 @@ class Client:
         timeout: float | None = DEFAULT_TIMEOUT,
         on_progress: Callable[[Progress], None] | None = None,
         idempotency_key: str | None = None,
+        lazy: bool = False,
         **recipe: Unpack[RecipeFields],
     ) -> Result:
-        """Submit a job and wait for its result. Ctrl-C cancels the job."""
+        """Submit a job and wait for its result. Ctrl-C cancels the job.
+
+        With `lazy`, the image is downloaded only if it is read, which suits a result that is only saved.
+        """
         job = self.submit(
             measurement, operator, reference=reference, model=model, idempotency_key=idempotency_key, **recipe
         )
-        return _see_through(job, timeout, on_progress)
+        with _cancelled_on_interrupt(job):
+            return job.result(timeout, on_progress, lazy=lazy)
 
     def submit(
         self,
@@ -129,7 +135,8 @@ class Client:
     ) -> ModelInfo:
         """Submit a training and wait for its model. Ctrl-C cancels the job."""
         job = self.submit_training(collection, idempotency_key=idempotency_key, **recipe)
-        return _see_through(job, timeout, on_progress)
+        with _cancelled_on_interrupt(job):
+            return job.result(timeout, on_progress)
 
     def submit_training(
         self, collection: CollectionSource, *, idempotency_key: str | None = None, **recipe: Unpack[TrainingFields]
@@ -235,9 +242,10 @@ class Client:
             params = params | {"cursor": page.next}
 
 
-def _see_through(job: BaseJob[Made], timeout: float | None, on_progress: Callable[[Progress], None] | None) -> Made:
+@contextmanager
+def _cancelled_on_interrupt(job: BaseJob) -> Iterator[None]:
     try:
-        return job.result(timeout, on_progress)
+        yield
     except KeyboardInterrupt:
         with suppress(RequestError):
             job.cancel(timeout=_LAST_WORD)

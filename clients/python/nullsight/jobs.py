@@ -1,86 +1,22 @@
-"""A job on the server, and its result."""
+"""A job on the server."""
 
 import math
-import os
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import cached_property
-from io import BytesIO
-from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
-
-import numpy as np
+from typing import Any, Self
 
 from nullsight.errors import JobError, RequestError, WaitTimeoutError
-from nullsight.notebook import progress_bar, result_html
+from nullsight.notebook import progress_bar
+from nullsight.result import Result
 from nullsight.transport import Transport, route
-from nullsight_core.schemas import Array, Progress, Report
-from nullsight_core.schemas.jobs import TRAINING, Failure, JobInfo, ModelInfo, Part, Status
+from nullsight_core.schemas import Progress
+from nullsight_core.schemas.jobs import TRAINING, Failure, JobInfo, ModelInfo, Status
 
 DEFAULT_TIMEOUT = 24 * 3600.0  # longer than the server lets a job run, with time in the queue
 LONGEST_POLL = 30.0  # proxies end a longer silence
 
-Made = TypeVar("Made")
 
-
-class Result:
-    """`image` and `report` are here. The other arrays are downloaded when they are first read."""
-
-    def __init__(self, transport: Transport, job_id: str) -> None:
-        self._transport = transport
-        self.job_id = job_id
-        self.report = transport.ask(Report, "GET", route("jobs", job_id, "report"))
-        self.image = self._array("result")
-
-    def __repr__(self) -> str:
-        return f"<Result of {self.job_id}: {self.report.method}, {self.image.shape} {self.report.axes}>"
-
-    def _repr_html_(self) -> str:
-        """What a notebook shows. The scores are here already, so they need no server."""
-        try:
-            figure = self._transport.send("GET", route("jobs", self.job_id, "figure.png"), patience=0)
-        except RequestError:
-            figure = None
-        return result_html(self.report, figure)
-
-    @cached_property
-    def range_part(self) -> Array:
-        """The part of `image` that the operator sees."""
-        return self._array("result", part="range")
-
-    @cached_property
-    def kernel_part(self) -> Array:
-        """The part of `image` that comes from the prior alone."""
-        return self._array("result", part="kernel")
-
-    @cached_property
-    def atoms(self) -> Array | None:
-        """What the method learned, as (atom, channel, *spatial), if anything."""
-        try:
-            return self._array("atoms")
-        except RequestError as error:
-            if error.status != 404:
-                raise
-        self._transport.send("GET", route("jobs", self.job_id))  # raises if it is the job that is gone
-        return None
-
-    def save(self, path: str | os.PathLike[str], part: Part = "full") -> None:
-        """Write the image in the format that the extension names."""
-        target = Path(path)
-        wanted = {"format": target.name.partition(".")[2], "part": part}
-        self._transport.download(route("jobs", self.job_id, "result"), target, params=wanted)
-
-    def save_figure(self, path: str | os.PathLike[str]) -> None:
-        """Write a PNG of the images and their spectra."""
-        self._transport.download(route("jobs", self.job_id, "figure.png"), Path(path))
-
-    def _array(self, name: str, **params: str) -> Array:
-        content = self._transport.send("GET", route("jobs", self.job_id, name), params=params)
-        return np.load(BytesIO(content), allow_pickle=False)
-
-
-class BaseJob(ABC, Generic[Made]):
+class BaseJob:
     """`info` is what the server last said; `refresh`, `wait` and `cancel` ask again."""
 
     def __init__(self, transport: Transport, info: JobInfo) -> None:
@@ -125,15 +61,6 @@ class BaseJob(ABC, Generic[Made]):
                 raise WaitTimeoutError(f"{self.id} is still {self.status} after {timeout:g} s", self.id)
         return self
 
-    def result(
-        self, timeout: float | None = DEFAULT_TIMEOUT, on_progress: Callable[[Progress], None] | None = None
-    ) -> Made:
-        """Wait, then fetch the result, or raise `JobError` with the reason that there is none."""
-        if self.wait(timeout, on_progress).status != "succeeded":
-            failure = self.info.error or Failure(code=self.status, message=f"{self.id} was {self.status}")
-            raise JobError(failure.message, self.id, failure.code)
-        return self._fetch()
-
     def cancel(self, timeout: float = math.inf) -> Self:
         """Stop the job. One that has already ended stays as it is. `timeout` cuts the retries short."""
         self.info = self._transport.ask(JobInfo, "POST", route("jobs", self.id, "cancel"), patience=timeout)
@@ -162,21 +89,35 @@ class BaseJob(ABC, Generic[Made]):
                 raise WaitTimeoutError(f"the wait for {self.id} ran out: {error}", self.id) from error
             raise
 
-    @abstractmethod
-    def _fetch(self) -> Made: ...
+    def _succeed(self, timeout: float | None, on_progress: Callable[[Progress], None] | None) -> None:
+        if self.wait(timeout, on_progress).status != "succeeded":
+            failure = self.info.error or Failure(code=self.status, message=f"{self.id} was {self.status}")
+            raise JobError(failure.message, self.id, failure.code)
 
 
-class Job(BaseJob[Result]):
+class Job(BaseJob):
     """A reconstruction."""
 
-    def _fetch(self) -> Result:
-        return Result(self._transport, self.id)
+    def result(
+        self,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        on_progress: Callable[[Progress], None] | None = None,
+        *,
+        lazy: bool = False,
+    ) -> Result:
+        """Wait, then fetch the result, or raise `JobError`. With `lazy`, the image comes only if it is read."""
+        self._succeed(timeout, on_progress)
+        return Result(self._transport, self.id, lazy)
 
 
-class TrainingJob(BaseJob[ModelInfo]):
-    """A training. Its result is the stored model's record, and its progress holds the loss curve."""
+class TrainingJob(BaseJob):
+    """A training. Its progress holds the loss curve."""
 
-    def _fetch(self) -> ModelInfo:
+    def result(
+        self, timeout: float | None = DEFAULT_TIMEOUT, on_progress: Callable[[Progress], None] | None = None
+    ) -> ModelInfo:
+        """Wait, then fetch the stored model's record, or raise `JobError`."""
+        self._succeed(timeout, on_progress)
         return self._transport.ask(ModelInfo, "GET", route("models", str(self.info.model)))
 
 

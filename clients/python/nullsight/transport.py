@@ -2,6 +2,7 @@
 
 import math
 import secrets
+import ssl
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -43,6 +44,8 @@ class Transport:
             base_url=address,
             headers={"Authorization": f"Bearer {key}"} if key else None,
             timeout=TIMEOUT,
+            # Root certificates are slow to load, and plain HTTP needs none. An empty context trusts no one.
+            verify=address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             trust_env=address.host not in ("127.0.0.1", "::1", "localhost"),  # a proxy cannot reach those
         )
         weakref.finalize(self, self._http.close)  # most scripts never close their client

@@ -62,8 +62,10 @@ WRITERS = {
 FORMATS: dict[str, str] = {name: writer.media_type for name, writer in WRITERS.items()}
 """The media type of each format that can be written."""
 
-_EXTENSIONS = {extension: name for name, writer in WRITERS.items() for extension in writer.extensions}
-_KEYED = (*_EXTENSIONS, ".nx5", ".he5", ".emd", ".ims", ".gz", ".fz", ".czi", ".csv", ".tsv", ".txt")
+EXTENSIONS = {extension: name for name, writer in WRITERS.items() for extension in writer.extensions}
+"""The format that each extension asks for."""
+
+_KEYED = (*EXTENSIONS, ".nx5", ".he5", ".emd", ".ims", ".gz", ".fz", ".czi", ".csv", ".tsv", ".txt")
 _KEY = re.compile(rf"(.*?(?:{'|'.join(map(re.escape, _KEYED))})):(.+)", re.IGNORECASE)
 
 
@@ -75,12 +77,12 @@ def split_key(name: str) -> tuple[str, str | None]:
 
 def extension_of(name: str) -> str | None:
     """The ending by which a name asks for a format that can be written, such as ".nii.gz"."""
-    return next((extension for extension in _EXTENSIONS if name.lower().endswith(extension)), None)
+    return next((extension for extension in EXTENSIONS if name.lower().endswith(extension)), None)
 
 
 def format_of(filename: str | os.PathLike[str]) -> str:
     """The format that an output's extension asks for."""
     name = Path(split_key(os.fspath(filename))[0]).name
     if extension := extension_of(name):
-        return _EXTENSIONS[extension]
-    raise InputError(f"{name}: unknown file type for a result; end the name with one of {', '.join(_EXTENSIONS)}")
+        return EXTENSIONS[extension]
+    raise InputError(f"{name}: unknown file type for a result; end the name with one of {', '.join(EXTENSIONS)}")

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from nullsight_core.formats.base import Loaded
 from nullsight_core.formats.files import read
-from nullsight_core.problem import resolve
 from nullsight_core.schemas import Array, InputError, OperatorSpec, parse_operator
 
 
@@ -24,6 +23,8 @@ def read_spec(path: Path) -> OperatorSpec:
 
 def load_arrays(spec: OperatorSpec, read: Callable[[str], Loaded]) -> OperatorSpec:
     """The spec with an array in place of each name. A kernel's axes are put in order, whatever its file's."""
+    from nullsight_core.problem import resolve  # a remote command has no use for that package
+
     files: dict[int, Loaded] = {}
 
     def load(name: str) -> Array:

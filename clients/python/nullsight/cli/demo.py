@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from nullsight.cli.options import FOLDER
 from nullsight.cli.service import running_service
 
 _KEPT = 0.5  # the share of pixels that are observed
@@ -16,7 +17,7 @@ _FILES = ("measurement.png", "reconstruction.png", "figure.png", "report.json")
 @click.option(
     "-o",
     "--output",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     default="nullsight-demo",
     show_default=True,
     help="The folder for the results.",
@@ -52,7 +53,7 @@ def demo(output: Path) -> None:
             )
         result.save(restored)
         result.save_figure(figure)
-        report.write_text(result.report.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        report.write_bytes(result.report.as_file())
         print_report(result.report)
     print_line("result", restored)
     print_line("figure", figure)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import click
 
@@ -49,6 +50,10 @@ def print_card(card: ModelCard) -> None:
         print_line("last", _losses(card.curve[-1]))
     for finding in card.findings:
         print_line("note", finding.message)
+
+
+def warn_of_no_atoms(report: Report, path: Path) -> None:
+    click.echo(f"Warning: {report.method} learned no atoms, so {path} was not written", err=True)
 
 
 def print_line(label: str, text: object) -> None:

@@ -1,44 +1,17 @@
 """`nullsight jobs`: the jobs on a service, as a table or as JSON."""
 
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import click
 
+from nullsight.cli.lists import ListsByDefault, local_time, print_json, print_table
+from nullsight.cli.options import json_option, server_option
+
 if TYPE_CHECKING:
-    from pydantic import BaseModel
-
     from nullsight_core.schemas.jobs import JobInfo, Status
-
-server_option = click.option("--server", metavar="URL", help="[default: NULLSIGHT_URL, or the last `nullsight serve`]")
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, as the REST API gives it.")
-
-
-def printable(text: str) -> str:
-    """With control characters spelt out, so that a name can neither break a line nor steer the terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
-def print_table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    lines = [heads, *([printable(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
-
-
-def print_json(records: "Iterable[BaseModel]") -> None:
-    click.echo(json.dumps([record.model_dump(mode="json") for record in records], indent=2))
-
-
-class ListsByDefault(click.Group):
-    """`jobs --json` means `jobs list --json`."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        bare = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
-        return super().parse_args(ctx, ["list", *args] if bare else args)
 
 
 @click.group(cls=ListsByDefault)
@@ -57,7 +30,10 @@ def list_jobs(status: "Status | None", limit: int, as_json: bool, server: str | 
 
     with Client(server) as client:
         infos = [job.info for job in islice(client.jobs(status), limit or None)]
-    print_json(infos) if as_json else _print_jobs(infos)
+    if as_json:
+        print_json(infos)
+    else:
+        _print_jobs(infos)
 
 
 @jobs.command()
@@ -77,7 +53,7 @@ def show(job_id: str, as_json: bool, server: str | None) -> None:
         _print_jobs([job.info])
         if isinstance(job, Job) and job.status == "succeeded":
             click.echo()
-            print_report(job.result().report)
+            print_report(job.result(lazy=True).report)
 
 
 @jobs.command()
@@ -114,5 +90,4 @@ def _row(job: "JobInfo") -> tuple[str, ...]:
         took = f"{max(0, ((job.finished_at or datetime.now(UTC)) - job.started_at).total_seconds()):.1f} s"
     if job.status == "running" and job.progress:
         detail = f"{job.progress.fraction:.0%} {job.progress.stage}"
-    created = f"{job.created_at.astimezone():%Y-%m-%d %H:%M}"
-    return job.id, created, job.kind, str(job.request.get("method", "")), job.status, took, detail
+    return job.id, local_time(job.created_at), job.kind, str(job.request.get("method", "")), job.status, took, detail

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
-from nullsight.cli.jobs import print_table
-from nullsight.cli.store import data_option, opened
+from nullsight.cli.lists import local_time, print_table
+from nullsight.cli.options import data_option
+from nullsight.cli.store import opened
 
 
 @click.group()
@@ -43,4 +44,4 @@ def revoke(key: str, data: Path | None) -> None:
 
 
 def _when(moment: float | None) -> str:
-    return f"{datetime.fromtimestamp(moment):%Y-%m-%d %H:%M}" if moment else ""
+    return local_time(datetime.fromtimestamp(moment)) if moment else ""

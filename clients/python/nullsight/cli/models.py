@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nullsight.cli.jobs import ListsByDefault, json_option, print_json, print_table, server_option
-from nullsight.cli.reconstruct import FILE
+from nullsight.cli.lists import ListsByDefault, local_time, print_json, print_table
+from nullsight.cli.options import FILE, json_option, server_option
 
 if TYPE_CHECKING:
     from nullsight_core.schemas.jobs import ModelInfo
@@ -75,5 +75,5 @@ def delete(model: str, server: str | None) -> None:
 
 
 def _row(model: "ModelInfo") -> tuple[str, ...]:
-    created, size = f"{model.created_at.astimezone():%Y-%m-%d %H:%M}", f"{model.size / 1000:,.0f} kB"
+    created, size = local_time(model.created_at), f"{model.size / 1000:,.0f} kB"
     return model.id, created, model.method, str(model.card.steps), size, f"{model.name}@{model.version}"

@@ -3,12 +3,61 @@
 import itertools
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
-from nullsight_core.formats import extension_of, parse_spec, split_key
+from nullsight_core.formats import check_writable, extension_of, format_of, parse_spec, replacing, split_key
 from nullsight_core.schemas import Array, InputError
+from nullsight_core.schemas.jobs import NO_MODEL
 
 _INSTEAD = {None: ".tif", ".png": ".tif", ".npz": ".npy", ".nxs": ".h5"}  # a result is plain HDF5, not NeXus
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Of a reconstruction."""
+
+    measurement: Path
+    operator: str | None
+    model: str | None
+    reference: Path | None
+
+    @property
+    def spec_file(self) -> Path | None:
+        """The operator's file, unless the operator is a name on the service."""
+        return Path(self.operator) if self.operator and Path(self.operator).is_file() else None
+
+    @property
+    def model_file(self) -> Path | None:
+        """The model's file, unless the model is a name on the service."""
+        return Path(self.model) if self.model and self.model != NO_MODEL and Path(self.model).is_file() else None
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Of a reconstruction."""
+
+    image: Path
+    report: Path | None
+    figure: Path | None
+    atoms: Path | None
+
+    def check(self, inputs: Inputs) -> None:
+        format_of(self.image)
+        if self.figure and self.figure.suffix.lower() != ".png":
+            raise InputError(f"{self.figure}: the figure is a PNG file; end its name with .png")
+        spec_files = operator_files(inputs.spec_file) if inputs.spec_file else []
+        check_outputs(vars(self).values(), [inputs.measurement, inputs.reference, inputs.model_file, *spec_files])
+
+    def check_atoms(self) -> None:
+        """This loads the library of their format."""
+        if self.atoms:
+            check_writable((2, 1, 2, 2), "NCYX", format_of(self.atoms))
+
+
+def save(path: Path, data: bytes) -> None:
+    with replacing(path) as stream:
+        stream.write(data)
 
 
 def file_of(path: Path) -> Path:

@@ -1,36 +1,20 @@
-"""`nullsight reconstruct`: its options."""
+"""`nullsight reconstruct`: one measurement, from files to files."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import click
 
-FILE = click.Path(path_type=Path, readable=False)
-
-
-def _parse_settings(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
-    settings = {}
-    for pair in pairs:
-        key, equals, text = pair.partition("=")
-        if not (key and equals):
-            raise click.BadParameter(f"expected KEY=VALUE, not {pair!r}")
-        try:
-            settings[key] = json.loads(text)
-        except ValueError:
-            settings[key] = text
-    return settings
-
-
-method_options = click.option(
-    "--set",
-    "options",
-    multiple=True,
-    metavar="KEY=VALUE",
-    callback=_parse_settings,
-    help="Fix one of the method's options instead of having it chosen. Repeatable.",
+from nullsight.cli.options import (
+    FILE,
+    axes_option,
+    effort_option,
+    method_option,
+    remote_option,
+    seed_option,
+    set_option,
+    validated,
 )
-server_option = click.option("--server", metavar="URL", help="Run on this service, with the key in NULLSIGHT_KEY.")
 
 
 @click.command()
@@ -40,9 +24,9 @@ server_option = click.option("--server", metavar="URL", help="Run on this servic
     metavar="FILE|NAME",
     help="The instrument: a JSON spec, or with --server a stored name. Without it, the image is denoised.",
 )
-@click.option("--method", metavar="NAME", help="The method.  [default: auto]")
-@click.option("--effort", metavar="LEVEL", help="fast, balanced or best.  [default: balanced]")
-@method_options
+@method_option
+@effort_option
+@set_option
 @click.option(
     "--model",
     metavar="FILE|NAME",
@@ -50,14 +34,14 @@ server_option = click.option("--server", metavar="URL", help="Run on this servic
 )
 @click.option("--force", is_flag=True, help="Use the model even if it was trained for another operator.")
 @click.option("--reference", type=FILE, help="The clean image, used only to score the result.")
-@click.option("--axes", metavar="LETTERS", help="The measurement's axes, such as ZYX or YXC.")
-@click.option("--seed", type=int, help="Seeds every random choice.  [default: 0]")
+@axes_option
+@seed_option
 @click.option("--peak", type=float, help="The peak of PSNR and SSIM.")
 @click.option("-o", "--output", type=FILE, help="The result. Its extension picks the format.")
 @click.option("--report", type=FILE, help="Also write the report, as JSON.")
 @click.option("--figure", type=FILE, help="Also write the figure, as PNG.")
 @click.option("--atoms", type=FILE, help="Also write the atoms that the method learned.")
-@server_option
+@remote_option
 def reconstruct(
     measurement: Path,
     operator: str | None,
@@ -68,14 +52,25 @@ def reconstruct(
     figure: Path | None,
     atoms: Path | None,
     server: str | None,
-    **recipe: Any,
+    **given: Any,
 ) -> None:
     """Restore MEASUREMENT: a TIFF, NumPy, HDF5, FITS, MRC, NIfTI, DICOM or other file, or FILE:KEY."""
-    from nullsight.cli.paths import default_output
-    from nullsight.cli.run import Inputs, Outputs, run
-    from nullsight_core.schemas import Recipe, validating
+    from nullsight.cli.display import print_line, print_report
+    from nullsight.cli.paths import Inputs, Outputs, default_output, save
+    from nullsight_core.schemas import Recipe
 
-    with validating():
-        checked = Recipe.model_validate({name: value for name, value in recipe.items() if value is not None})
+    recipe, inputs = validated(Recipe, given), Inputs(measurement, operator, model, reference)
     outputs = Outputs(output or default_output(measurement), report, figure, atoms)
-    run(Inputs(measurement, operator, model, reference, checked), outputs, server)
+    outputs.check(inputs)
+    if server is None:
+        from nullsight.cli.local import reconstruct_here
+
+        made = reconstruct_here(inputs, recipe, outputs)
+    else:
+        from nullsight.cli.remote import reconstruct_on
+
+        made = reconstruct_on(server, inputs, recipe, outputs)
+    if report:
+        save(report, made.as_file())
+    print_report(made)
+    print_line("result", outputs.image)

@@ -16,7 +16,8 @@ from urllib.parse import quote
 
 import click
 
-from nullsight.cli.store import data_option, opened
+from nullsight.cli.options import data_option
+from nullsight.cli.store import opened
 
 if TYPE_CHECKING:
     from nullsight_core.store import Store

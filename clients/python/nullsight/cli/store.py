@@ -7,19 +7,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import click
-
 from nullsight.cli.errors import Failure
 
 if TYPE_CHECKING:
     from nullsight_core.settings import Settings
     from nullsight_core.store import Store
-
-data_option = click.option(
-    "--data",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The folder for the service's state.  [default: NULLSIGHT_DATA, or ~/.nullsight]",
-)
 
 
 @contextmanager

@@ -7,11 +7,12 @@ from pathlib import Path
 import click
 
 from nullsight.cli.errors import Failure
-from nullsight.cli.jobs import print_table
-from nullsight.cli.store import data_option, opened
+from nullsight.cli.lists import print_table
+from nullsight.cli.options import FOLDER, data_option
+from nullsight.cli.store import opened
 
 _DAY = 24 * 3600
-_folder = click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+_folder = click.argument("folder", type=FOLDER)
 
 
 @click.command()

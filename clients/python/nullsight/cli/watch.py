@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nullsight.cli.errors import Failure
-from nullsight.cli.jobs import printable, server_option
-from nullsight.cli.reconstruct import method_options
+from nullsight.cli.lists import printable
+from nullsight.cli.options import axes_option, effort_option, method_option, server_option, set_option, validated
 
 if TYPE_CHECKING:
     from nullsight import Client
@@ -25,11 +25,11 @@ if TYPE_CHECKING:
     help="The folder for results and reports. It is made if need be.",
 )
 @click.option("--operator", metavar="NAME|FILE", help="A stored operator or a JSON spec. Without it, denoising.")
-@click.option("--method", metavar="NAME", help="The method.  [default: auto]")
-@click.option("--effort", metavar="LEVEL", help="fast, balanced or best.  [default: balanced]")
-@method_options
+@method_option
+@effort_option
+@set_option
 @click.option("--model", metavar="NAME", help="A stored model, or `none`.  [default: the newest that fits]")
-@click.option("--axes", metavar="LETTERS", help="The measurements' axes, such as ZYX or YXC.")
+@axes_option
 @click.option("--array", metavar="KEY", help="Which array to take from each file, if they hold several.")
 @click.option("--format", "extension", metavar="EXTENSION", default="tif", show_default=True, help="Of the results.")
 @click.option("--pattern", "patterns", metavar="GLOB", multiple=True, help="Only names like '*.tif'. Repeatable.")
@@ -61,15 +61,12 @@ def watch(
     """Reconstruct each file in FOLDER, and each that arrives later. The files are only ever read."""
     from nullsight import Client, Job
     from nullsight.uploads import load_operator
-    from nullsight.watch import Watcher
-    from nullsight.watch_folder import Folder
-    from nullsight.watch_journal import Journal
-    from nullsight_core.schemas import Recipe, validating
+    from nullsight.watch import Folder, Journal, Watcher
+    from nullsight_core.schemas import Recipe
 
     suffix = _suffix(extension)
     _check_folders(folder, out, recursive)
-    with validating():
-        Recipe.model_validate({name: value for name, value in recipe.items() if value is not None})
+    validated(Recipe, recipe)
     spec = None if operator is None else load_operator(operator)
 
     def submit(path: Path, key: str) -> Job:
@@ -94,11 +91,10 @@ def _say(event: str, text: str) -> None:
 
 
 def _suffix(extension: str) -> str:
-    from nullsight_core.formats.names import WRITERS
+    from nullsight_core.formats.names import EXTENSIONS
 
-    known = [suffix for writer in WRITERS.values() for suffix in writer.extensions]
-    if (suffix := f".{extension.lower().lstrip('.')}") not in known:
-        raise Failure(f"--format: {extension!r} is not one of {', '.join(name[1:] for name in known)}", 2)
+    if (suffix := f".{extension.lower().lstrip('.')}") not in EXTENSIONS:
+        raise Failure(f"--format: {extension!r} is not one of {', '.join(name[1:] for name in EXTENSIONS)}", 2)
     return suffix
 
 
@@ -115,7 +111,10 @@ def _check_names(client: "Client", operator: "Operator | None", model: str | Non
     from nullsight_core.schemas.jobs import NO_MODEL
 
     try:
-        client.operator(operator) if isinstance(operator, str) else next(client.operators(), None)
+        if isinstance(operator, str):
+            client.operator(operator)
+        else:
+            next(client.operators(), None)  # tries the key
         if model not in (None, NO_MODEL):
             client.model(str(model))
     except RequestError as error:

@@ -1,4 +1,4 @@
-"""A watched folder: each file that appears in it becomes one job, and then one result."""
+"""Taking each file of a folder through its steps: admitted, sent, and saved or failed."""
 
 import itertools
 import math
@@ -10,9 +10,10 @@ from pathlib import Path
 
 from nullsight.client import Client
 from nullsight.errors import JobError, RequestError
-from nullsight.jobs import Job, Result
-from nullsight.watch_folder import Folder, Stamp, digest_of, stamp_of
-from nullsight.watch_journal import Entry, Journal, new_token
+from nullsight.jobs import Job
+from nullsight.result import Result
+from nullsight.watch.folder import Folder, Stamp, digest_of, stamp_of
+from nullsight.watch.journal import Entry, Journal, new_token
 from nullsight_core.schemas import InputError
 
 IN_FLIGHT = 8  # keeps the workers fed, and a backlog of thousands out of everyone else's queue
@@ -151,7 +152,7 @@ class Watcher:
         try:
             job = self._client.job(entry.job)
             if isinstance(job, Job) and job.info.ended:
-                self._save(entry, job.result())
+                self._save(entry, job.result(lazy=True))
                 self._end(entry)
         except JobError as error:
             self._end(entry, str(error))
@@ -170,7 +171,7 @@ class Watcher:
             self._journal.write(entry)
         image, report = (self._journal.drafts / f"draft{suffix}" for suffix in (entry.suffix, ".json"))
         result.save(image)
-        report.write_text(result.report.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        report.write_bytes(result.report.as_file())
         (self._out / entry.stem).parent.mkdir(parents=True, exist_ok=True)
         for draft, suffix in ((image, entry.suffix), (report, ".json")):
             with draft.open("rb+") as stream:
