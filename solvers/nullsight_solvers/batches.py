@@ -6,7 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from nullsight_solvers.data import ROUNDING, Data
+from nullsight_solvers.data import ROUNDING, Data, filled_in
 from nullsight_solvers.fitting import factor
 from nullsight_solvers.grids import filtered, irfft, rfft
 from nullsight_solvers.operators import Operator
@@ -93,8 +93,7 @@ class Batch:
         padding, _, sampling = factor(self.operator)
         values, seen = (sampling.adjoint(x) if sampling else x for x in (self.y, self.observed))
         planes = seen.flatten(0, 1)
-        filled = Data(Sampling(planes), values.flatten(0, 1), planes, 0.0, True).first_guess
-        filled = _least_curved(filled, 1 - planes).view_as(values)
+        filled = _least_curved(filled_in(values.flatten(0, 1) * planes, planes), 1 - planes).view_as(values)
         return padding.adjoint(filled) if padding else filled
 
     def normalised(self) -> tuple["Batch", Tensor, Tensor]:

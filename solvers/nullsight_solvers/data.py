@@ -64,9 +64,16 @@ class Data:
             back, weight = self.operator.adjoint(self.y), self.operator.adjoint(self.observed)
         else:
             back, weight = (self.operator.adjoint(x / self.weights) for x in (self.y / self.weights, self.observed))
-        # A kernel's negative lobes can leave a pixel next to no weight, and the ratio would blow up.
-        trusted = weight > 0.05 * weight.max()
-        return torch.where(trusted, back / weight, _fill(back * trusted, weight * trusted))
+        return filled_in(back, weight)
+
+
+def filled_in(values: Tensor, weight: Tensor) -> Tensor:
+    """values / weight, as (channel, *spatial), with a smooth filling where the weight is about zero."""
+    # A kernel's negative lobes can leave a pixel next to no weight, and the ratio would blow up.
+    trusted = weight > 0.05 * weight.max()
+    if trusted.all():
+        return values / weight
+    return torch.where(trusted, values / weight, _fill(values * trusted, weight * trusted))
 
 
 def _fill(values: Tensor, weight: Tensor) -> Tensor:

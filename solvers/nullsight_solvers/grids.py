@@ -11,6 +11,7 @@ from torch.nn import functional
 Shape: TypeAlias = tuple[int, ...]
 Region: TypeAlias = tuple[slice, ...]
 
+HOST = torch.device("cpu")
 CONVOLUTIONS = (functional.conv1d, functional.conv2d, functional.conv3d)
 
 
@@ -51,6 +52,11 @@ def total(terms: Iterable[Tensor]) -> Tensor:
 
 def outer(lines: Iterable[Tensor]) -> Tensor:
     return reduce(lambda grid, line: grid[..., None] * line, lines)
+
+
+def taper(shape: Shape, device: torch.device) -> Tensor:
+    """A Hann window, which keeps the frame's edges out of a spectrum."""
+    return outer(torch.hann_window(size + 2, periodic=False, device=device)[1:-1] for size in shape)
 
 
 def laplacian(shape: Shape, device: torch.device) -> Tensor:

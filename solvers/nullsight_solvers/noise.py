@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from nullsight_solvers.grids import cosine_basis, frequencies, long_axes, outer, patches, rfft, total
+from nullsight_solvers.grids import cosine_basis, frequencies, long_axes, patches, rfft, taper, total
 
 # Observed samples wanted in a block: fewer cannot tell texture from noise, more rarely find a flat spot.
 _BLOCK_SAMPLES = 32
@@ -71,11 +71,6 @@ def noise_in_k_space(y: Tensor, observed: Tensor) -> float:
 def k_space_radius(y: Tensor) -> Tensor:
     lines = frequencies(tuple(y.shape[1:]), y.device, half=False)
     return torch.fft.fftshift(total(line**2 for line in lines).sqrt())
-
-
-def taper(shape: tuple[int, ...], device: torch.device) -> Tensor:
-    """A Hann window, which keeps the frame's edges out of a spectrum."""
-    return outer(torch.hann_window(size + 2, periodic=False, device=device)[1:-1] for size in shape)
 
 
 def measure_blocks(y: Tensor, observed: Tensor) -> Blocks:

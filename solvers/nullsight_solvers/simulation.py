@@ -10,6 +10,7 @@ from nullsight_core.problem.arrays import numbers
 from nullsight_core.problem.geometry import fit_to_scene
 from nullsight_core.problem.tomography import beam
 from nullsight_core.schemas import Array, InputError, OperatorSpec, Recipe, parse_operator, validating
+from nullsight_solvers.grids import HOST
 from nullsight_solvers.operators import as_tensor, build_operator
 from nullsight_solvers.prepare import join_complex, split_complex
 from nullsight_solvers.randomness import Random
@@ -41,7 +42,7 @@ def simulate(
     background = np.float32(0 if spec.background == "estimate" else spec.background)
     levels = beam(spec, geometry.measured)
     is_complex = geometry.is_fourier or np.iscomplexobj(clean)
-    device = torch.device("cpu")
+    device = HOST
     random, items = Random(seed, device), []
     for item, (signal, sampled) in enumerate(zip(scene.pack(clean), geometry.sampled, strict=True)):
         observed = as_tensor(sampled.repeat(1 + is_complex, 0), device)

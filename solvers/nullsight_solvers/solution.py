@@ -92,7 +92,7 @@ def survey_range(problem: Problem, item: int, cutoff: float, device: torch.devic
     observed = as_tensor(problem.observed[item].repeat(1 + np.iscomplexobj(problem.measurement), 0), device)
     operator = build_frame_operator(unit_gain(geometry)[0] if geometry.rays else geometry, observed)
     projection, rings = operator.range_projection(cutoff), Rings(geometry.signal.spatial, device)
-    transfer, coverage = (rings.gain(apply, operator.signal_shape[0]) for apply in (operator.gram, projection.apply))
+    transfer, coverage = rings.gains(operator.signal_shape[0], operator.gram, projection.apply)
     return Range(projection, transfer, coverage, device)
 
 

@@ -11,6 +11,7 @@ from nullsight_core.problem import Model, Problem
 from nullsight_core.schemas import Array, InputError, Noise, Recipe
 from nullsight_solvers import memory
 from nullsight_solvers.driver import Driver
+from nullsight_solvers.grids import HOST
 from nullsight_solvers.methods import METHODS
 from nullsight_solvers.prepare import prepare
 from nullsight_solvers.preview import show
@@ -94,7 +95,7 @@ class Job:
                 image = np.broadcast_to(level, (len(canvas), *piece.geometry.signal.spatial))
             tiling.add(canvas, tile, image)
         # On the host, since the whole frame may not fit on the device.
-        seen = survey_range(problem, item, like.cutoff, torch.device("cpu"))
+        seen = survey_range(problem, item, like.cutoff, HOST)
         return replace(solution, image=canvas, range=seen, outliers=outliers, tiles=len(tiling))
 
     def _run(self, problem: Problem, item: int, like: Task | None) -> tuple[Task, Outcome]:

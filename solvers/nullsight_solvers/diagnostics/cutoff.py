@@ -3,11 +3,10 @@
 import torch
 
 from nullsight_core.problem import Geometry, stages
-from nullsight_solvers.data import Data
+from nullsight_solvers.data import Data, filled_in
 from nullsight_solvers.diagnostics.spectra import Rings
 from nullsight_solvers.operators.chain import steps_of
 from nullsight_solvers.operators.convolution import Convolution
-from nullsight_solvers.operators.sampling import Sampling
 
 _RINGS = 32
 # Float32 rounding swamps a smaller gain, and a larger cutoff would leave hardly any range.
@@ -20,7 +19,7 @@ def range_cutoff(geometry: Geometry, data: Data) -> float:
     cutoff = data.sigma
     if blurs and geometry.is_image:
         rings = Rings(tuple(data.y.shape[1:]), data.y.device, _RINGS)
-        filled = Data(Sampling(data.observed), data.y, data.observed, data.sigma, True).first_guess
+        filled = filled_in(data.y, data.observed)
         signal = rings.power(filled) - data.sigma**2
         lost = torch.nonzero(signal[1:] < data.sigma**2)
         ring = int(lost[0]) + 1 if len(lost) else len(signal) - 1
@@ -33,4 +32,4 @@ def range_cutoff(geometry: Geometry, data: Data) -> float:
 
 def _power_gain(blur: Convolution, frequency: float) -> float:
     rings = Rings(blur.grid, blur.device, _RINGS)
-    return float(rings.gain(blur.gram, 1)[(rings.frequency - frequency).abs().argmin()]) / blur.norm**2
+    return float(rings.mean(blur.power)[(rings.frequency - frequency).abs().argmin()]) / blur.norm**2

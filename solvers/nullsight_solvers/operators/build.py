@@ -12,7 +12,6 @@ from nullsight_core.schemas import Array
 from nullsight_solvers.grids import Region, Shape
 from nullsight_solvers.operators.base import Operator
 from nullsight_solvers.operators.chain import chain
-from nullsight_solvers.operators.coils import Coils
 from nullsight_solvers.operators.convolution import Convolution
 from nullsight_solvers.operators.dense import Dense
 from nullsight_solvers.operators.fourier import Fourier
@@ -40,12 +39,9 @@ def build_operator(geometry: Geometry, observed: Tensor) -> tuple[Operator, Regi
                 mask = np.pad(stage.mask, [(0, 0), *margins], constant_values=True)
                 steps.insert(0, Sampling(as_tensor(mask, device).repeat_interleave(shape[0] // len(mask), 0)))
             case stages.Fourier():
-                steps.insert(0, Fourier(shape, device))
+                steps.insert(0, Fourier(shape, device, _coil_maps(geometry, device)))
             case stages.Dense():
                 steps.insert(0, Dense((shape[0], *spatial), as_tensor(stage.matrix, device)))
-            case stages.Coils():
-                assert stage.maps is not None
-                steps.insert(0, Coils(as_tensor(stage.maps, device, np.complex64)))
             case stages.Rays():
                 center = spatial[1] // 2 if stage.center is None else float(stage.center)
                 angles = as_tensor(stage.angles, device, np.float64)
@@ -74,6 +70,13 @@ def build_frame_operator(geometry: Geometry, observed: Tensor) -> Operator:
 
 def as_tensor(array: Array, device: torch.device, dtype: type = np.float32) -> Tensor:
     return torch.from_numpy(np.array(array, dtype, order="C")).to(device)
+
+
+def _coil_maps(geometry: Geometry, device: torch.device) -> Tensor | None:
+    if geometry.coils is None:
+        return None
+    assert geometry.coils.maps is not None
+    return as_tensor(geometry.coils.maps[0], device, np.complex64)
 
 
 def _filter(stage: stages.Filter, signal: Shape, measured: Shape, device: torch.device) -> Operator:

@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from nullsight_solvers.operators.base import Operator
+from nullsight_solvers.operators.fourier import Fourier
 from nullsight_solvers.operators.sampling import Sampling, Weighting
 
 
@@ -25,6 +26,15 @@ class Chain(Operator):
             y = step.adjoint(y)
         return y
 
+    def gram(self, x: Tensor) -> Tensor:
+        *head, last = self.steps
+        for step in head:
+            x = step.forward(x)
+        x = last.gram(x)
+        for step in reversed(head):
+            x = step.adjoint(x)
+        return x
+
     def prox(self, v: Tensor, y: Tensor, stiffness: float, start: Tensor | None = None, steps: int = 50) -> Tensor:
         *head, last = self.steps
         if isinstance(last, Weighting) and chain(*head).is_tight:  # AAᵀ is diagonal
@@ -40,10 +50,8 @@ def chain(*operators: Operator) -> Operator:
     """Compose operators, the first acting first. Neighbouring masks merge, which keeps closed forms."""
     steps: list[Operator] = []
     for step in (step for operator in operators for step in steps_of(operator)):
-        if isinstance(step, Sampling) and steps and isinstance(steps[-1], Sampling):
-            steps[-1] = Sampling(steps[-1].mask * step.mask)
-        elif isinstance(step, Sampling) and steps and isinstance(steps[-1], Weighting):
-            steps[-1] = Weighting(steps[-1].weights * step.mask)
+        if isinstance(step, Sampling) and steps and isinstance(steps[-1], Sampling | Weighting | Fourier):
+            steps[-1] = steps[-1].restrict(step.mask)
         else:
             steps.append(step)
     return steps[0] if len(steps) == 1 else Chain(steps)

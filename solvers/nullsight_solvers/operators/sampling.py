@@ -24,6 +24,12 @@ class Sampling(Operator):
     def adjoint(self, y: Tensor) -> Tensor:
         return y * self.mask
 
+    def gram(self, x: Tensor) -> Tensor:
+        return x * self.mask
+
+    def restrict(self, keep: Tensor) -> Operator:
+        return Sampling(self.mask * keep)
+
 
 class Weighting(Operator):
     """Multiply by weights, of shape (channel, *spatial), that make uneven noise even."""
@@ -37,6 +43,9 @@ class Weighting(Operator):
 
     def adjoint(self, y: Tensor) -> Tensor:
         return y * self.weights
+
+    def restrict(self, keep: Tensor) -> Operator:
+        return Weighting(self.weights * keep)
 
     def prox(self, v: Tensor, y: Tensor, stiffness: float, start: Tensor | None = None, steps: int = 0) -> Tensor:
         return v + self.adjoint((y - self.forward(v)) / (self.weights.square() + stiffness))

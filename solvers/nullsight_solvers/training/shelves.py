@@ -11,12 +11,10 @@ from nullsight_core.problem import Geometry, Part, calibrate, digest, stages
 from nullsight_core.schemas import Array, Noise
 from nullsight_solvers.batches import Batch
 from nullsight_solvers.grain import noise_levels
-from nullsight_solvers.grids import Shape
+from nullsight_solvers.grids import HOST, Shape
 from nullsight_solvers.operators import as_tensor, build_operator
 from nullsight_solvers.operators.fourier import Fourier
 from nullsight_solvers.prepare import split_complex, unit_gain
-
-_HOST = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -74,8 +72,8 @@ class Shelf:
             if self.readout is None:
                 y = y[:, *region]
             else:
-                strip = Fourier(y.shape, _HOST).adjoint(y)[:, *region]
-                y = Fourier(strip.shape, _HOST).forward(strip) * observed
+                strip = Fourier(y.shape, HOST).adjoint(y)[:, *region]
+                y = Fourier(strip.shape, HOST).forward(strip) * observed
             factors = (signal // size for signal, size in zip(self.geometry.signal.spatial, whole, strict=True))
             finer = tuple(slice(part.start * f, part.stop * f) for part, f in zip(region, factors, strict=True))
             reference = [clean[:, *finer] for clean in reference]
@@ -87,7 +85,7 @@ def load(part: Part, with_reference: bool) -> Shelf:
     is_complex = np.iscomplexobj(problem.measurement)
     geometry, gain = unit_gain(problem.geometry)
     size = float(np.abs(problem.measurement).max()) or 1.0  # squares of raw values may not fit float32
-    observed = as_tensor(problem.observed.repeat(1 + is_complex, 1), _HOST)
+    observed = as_tensor(problem.observed.repeat(1 + is_complex, 1), HOST)
     operator, _ = build_operator(geometry.for_item(0), torch.ones_like(observed[0]))
     y = _channels(problem.measurement / size)
     batch, offset, scale = Batch(operator, y, observed, y.new_ones(len(y)), geometry.is_image).normalised()
@@ -121,7 +119,7 @@ def _readout(geometry: Geometry, observed: Array) -> int | None:
 
 def _channels(packed: Array) -> Tensor:
     planes = split_complex(packed.reshape(prod(packed.shape[:2]), *packed.shape[2:]))
-    return as_tensor(planes, _HOST).unflatten(0, (len(packed), -1))
+    return as_tensor(planes, HOST).unflatten(0, (len(packed), -1))
 
 
 def _families(geometry: Geometry, items: int) -> Array:
