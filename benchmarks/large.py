@@ -78,7 +78,7 @@ def run(case: Case, memory: int | None, output: Path | None) -> str:
 def _borders(measurement: Array, spec: Blur, recipe: Recipe, memory: int | None) -> Array:
     import torch
 
-    from nullsight_solvers.solving import plan_tiles
+    from nullsight_solvers.planning import plan_tiles
 
     near = np.zeros(measurement.shape, bool)
     for tile in plan_tiles(build_problem(measurement, spec, recipe), recipe, torch.device("cpu"), memory):

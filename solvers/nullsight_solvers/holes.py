@@ -27,7 +27,8 @@ _FRESH = 0.2
 def wide_holes(observed: Tensor) -> tuple[Tensor, float] | None:
     """The pixels of the wide holes and their greatest depth, if there are any."""
     missing = observed.amax(0).cpu().numpy() == 0
-    if not missing.any():
+    # Such a ball holds a box of this side, which is far quicker to look for.
+    if not missing.any() or not ndimage.minimum_filter(missing, _LEAST_DEPTH, mode="nearest").any():
         return None
     depth = ndimage.distance_transform_edt(missing)
     if depth.max() <= _LEAST_DEPTH:

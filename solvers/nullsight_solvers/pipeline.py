@@ -10,8 +10,9 @@ from nullsight_core.schemas import Array, Noise, OperatorSpec, Progress, Recipe,
 from nullsight_solvers.diagnostics.report import Request, assemble
 from nullsight_solvers.driver import Driver
 from nullsight_solvers.host import reusing_memory
+from nullsight_solvers.planning import plan_tiles
 from nullsight_solvers.randomness import repeatable
-from nullsight_solvers.solving import Job, count_runs, plan_tiles
+from nullsight_solvers.solving import Job, count_runs
 
 # Up to so many samples, the allocator reuses its memory unasked.
 _SMALL = 2**15
@@ -42,7 +43,8 @@ def reconstruct(
     small picture of the current iterate, as (Y, X) or (Y, X, 3).
 
     `memory` is the bytes that the solver may use on its device. A larger picture is solved in tiles, and what
-    cannot be made to fit raises `InputError`. By default a processor tiles past 1.5 GiB, and a GPU past 40%.
+    cannot be made to fit raises `InputError`. By default a GPU tiles past 40%, and a processor past 1.5 GiB or
+    wherever tiles are quicker.
     """
     spec, recipe = parse_operator(spec), recipe or Recipe()
     problem = build_problem(measurement, spec, recipe, reference)

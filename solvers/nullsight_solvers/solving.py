@@ -8,8 +8,7 @@ import numpy as np
 import torch
 
 from nullsight_core.problem import Model, Problem
-from nullsight_core.schemas import Array, InputError, Noise, Recipe
-from nullsight_solvers import memory
+from nullsight_core.schemas import Array, Noise, Recipe
 from nullsight_solvers.driver import Driver
 from nullsight_solvers.grids import HOST
 from nullsight_solvers.methods import METHODS
@@ -17,27 +16,7 @@ from nullsight_solvers.prepare import prepare
 from nullsight_solvers.preview import show
 from nullsight_solvers.solution import Solution, conclude, count_outliers, restore, survey_range
 from nullsight_solvers.task import Outcome, Task
-from nullsight_solvers.tiling import Tiling, most_typical, single_tile
-
-
-def plan_tiles(problem: Problem, recipe: Recipe, device: torch.device, limit: int | None) -> Tiling | None:
-    """None to solve each item whole. Raises `InputError` if nothing fits in `limit` bytes, or in the device."""
-    need = partial(memory.estimate, problem.geometry, recipe, np.iscomplexobj(problem.measurement))
-    budget, least = limit or memory.default_budget(device), need()
-    if least <= budget:
-        return None
-    whole = single_tile(problem.geometry)
-    tiling = whole.finer(lambda shape: need(shape) <= budget) if whole else None
-    if tiling and need(tiling.largest) < least:
-        least = need(tiling.largest)
-    else:
-        tiling = None
-    if least > (most := limit or memory.capacity(device)):
-        raise InputError(
-            f"measurement: {recipe.method} needs about {least / 1e6:,.0f} MB for it, and may use {most / 1e6:,.0f} MB; "
-            "crop the measurement or the kernel, or choose tv, which needs less than the learned priors"
-        )
-    return tiling
+from nullsight_solvers.tiling import Tiling, most_typical
 
 
 def count_runs(problem: Problem, tiling: Tiling | None) -> int:
