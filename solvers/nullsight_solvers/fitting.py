@@ -7,6 +7,7 @@ A floor under x is one more split, w = x.
 """
 
 import torch
+from scipy.fft import next_fast_len
 from torch import Tensor
 
 from nullsight_solvers.data import Data
@@ -15,7 +16,7 @@ from nullsight_solvers.operators import Operator
 from nullsight_solvers.operators.chain import chain, steps_of
 from nullsight_solvers.operators.convolution import Convolution
 from nullsight_solvers.operators.multipliers import Multipliers
-from nullsight_solvers.operators.sampling import Padding
+from nullsight_solvers.operators.sampling import Padding, Window
 
 # Over-relaxation: ADMM converges for any value below 2, and fastest near this.
 RELAXATION = 1.7
@@ -30,9 +31,12 @@ _FLOOR_PENALTY = 0.2
 class Fit:
     """Holds the split's state, so that it carries over from one weight and one set of data to the next."""
 
-    def __init__(self, data: Data) -> None:
-        self.padding, self.blur, self.sampling = factor(data.operator)
-        self.data = data
+    def __init__(self, data: Data, may_pad: bool = False) -> None:
+        """With `may_pad`, a grid whose FFT would be slow gets a margin, which nothing observes."""
+        self.padding, self.blur, _ = factor(data.operator)
+        self.window = _quick_window(data.operator) if may_pad and data.operator.is_tight else None
+        self.padding = Padding(self.window) if self.window else self.padding
+        self._take(data)
         self.start = self.embed(data.first_guess)
         self.grid = tuple(self.start.shape[1:])
         self.u = self.blur.forward(self.start) if self.blur else self.start
@@ -57,7 +61,7 @@ class Fit:
     def set(self, data: Data, penalty: float, stiffness: Tensor | float) -> None:
         """Aim at ½‖Ax − y‖² + ½⟨x, Qx⟩ − ⟨pull, x⟩, where `stiffness` is the spectrum of Q."""
         if data is not self.data:
-            self.data, self.sampling = data, factor(data.operator)[2]
+            self._take(data)
         if self.sampling is None:  # u is y itself, and one sweep is exact
             self.u, self.dual, penalty = data.y, torch.zeros_like(data.y), 1.0
         self.dual, self.penalty = self.dual * (self.penalty / penalty), penalty
@@ -101,10 +105,21 @@ class Fit:
             x = self.step(pull)
         return x
 
+    def _take(self, data: Data) -> None:
+        self.data = data
+        self.sampling = chain(self.window, data.operator) if self.window else factor(data.operator)[2]
+
     def _nearest(self, operator: Operator, data: Data, v: Tensor, stiffness: float, sweeps: int) -> Tensor:
         if operator.row_spectrum is None:
             return operator.prox(v, data.y, stiffness, self.u, _INNER_STEPS * sweeps)
         return self.multipliers.prox(operator, v, data.y, stiffness, sweeps + 1, data.floor)
+
+
+def _quick_window(operator: Operator) -> Window | None:
+    """From a slightly larger grid, if a side of the signal has a large prime factor: that doubles an FFT's time."""
+    channels, *sides = operator.signal_shape
+    grid = [side if side == next_fast_len(side) else next_fast_len(side, real=True) for side in sides]
+    return None if grid == sides else Window((channels, *grid), tuple(map(slice, sides)), operator.device)
 
 
 def factor(operator: Operator) -> tuple[Padding | None, Convolution | None, Operator | None]:

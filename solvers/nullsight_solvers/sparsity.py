@@ -23,7 +23,7 @@ class AnalysisSolver(ABC):
         self._start(fit)
 
     def restart(self) -> None:
-        self._start(Fit(self.fit.data))
+        self._start(Fit(self.fit.data, may_pad=True))
 
     def _start(self, fit: Fit) -> None:
         self.fit = fit

@@ -21,7 +21,7 @@ _STEPS = {"fast": (10, 10, 16), "balanced": (20, 20, 50), "best": (60, 60, 300)}
 
 class TotalVariation(AnalysisSolver):
     def __init__(self, data: Data, is_isotropic: bool = True) -> None:
-        fit = Fit(data)
+        fit = Fit(data, may_pad=True)
         super().__init__(fit, laplacian(fit.grid, fit.start.device))
         self.together = (0, 1) if is_isotropic else ()
         # Differences that wrap round the grid or leave the signal are free; those in a padding are zero.

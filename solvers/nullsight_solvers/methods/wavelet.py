@@ -29,7 +29,7 @@ class Wavelets(AnalysisSolver):
     """On the undecimated transform, a tight frame. The orthogonal one is its coefficients on a lattice."""
 
     def __init__(self, data: Data, name: str, levels: int, is_invariant: bool) -> None:
-        fit = Fit(data)
+        fit = Fit(data, may_pad=is_invariant)
         self.grid = fit.grid
         self.filters, depths = _filter_bank(name, levels, fit.grid, fit.start.device)
         super().__init__(fit, 1.0)
