@@ -57,6 +57,13 @@ def test_named_columns_need_a_key():
         parsed(text)
 
 
+def test_an_empty_last_column_leaves_the_others_their_names():
+    text = "frame,angle,remarks\n1,0,\n2,1.5,\n"
+    assert parsed(text, "angle").tolist() == [0, 1.5]
+    with pytest.raises(InputError, match=r"frame \(2\), angle \(2\)"):
+        parsed(text)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

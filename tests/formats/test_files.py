@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from nullsight_core.formats import FORMATS, format_of, read, read_spec, split_key, write
-from nullsight_core.schemas import Blur, InputError
+from nullsight_core.schemas import Blur, InputError, parse_operator
 
 PICTURE = np.random.default_rng(0).integers(0, 65536, (7, 9, 3), np.uint16)
 
@@ -128,6 +128,22 @@ def test_a_spec_finds_its_arrays_beside_itself(tmp_path):
     (tmp_path / "parts.npz").unlink()
     with pytest.raises(InputError, match=r"parts\.npz: No such file"):
         read_spec(tmp_path / "operator.json")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"sigma": 1}', 'operator: needs a "kind", such as "blur"'),
+        ('{"kind": "blur", "sigma": -1}', "operator.blur.sigma.0: Input should be greater than or equal to 0"),
+        (
+            '{"kind": "chain", "steps": []}',
+            "operator.chain.steps: Tuple should have at least 1 item after validation, not 0",
+        ),
+    ],
+)
+def test_a_wrong_spec_is_told_its_one_cause(text, message):
+    with pytest.raises(InputError, match=f"^{re.escape(message)}$"):
+        parse_operator(text.encode())
 
 
 def test_a_masked_array_in_a_spec_keeps_its_holes():

@@ -29,7 +29,7 @@ def read(stream: BinaryIO, key: str | None) -> Loaded:
     titles, body = _split_off_titles(lines)
     delimiter = _delimiter(titles[-1] if titles else "", body)
     rows = _without_gaps({number: _cells(line, delimiter) for number, line in body.items()})
-    headers = [_cells(title, delimiter) for title in titles] or [[]]
+    headers = [_names(title, delimiter, body, rows) for title in titles] or [[]]
     rows = _columns(next((names for names in headers if key in names), headers[-1]), rows, key)  # units may follow
     array = np.array(_numbers(rows, delimiter))
     return Loaded(array.ravel() if 1 in array.shape else array)
@@ -82,6 +82,13 @@ def _cells(line: str, delimiter: str) -> list[str]:
     while cells and not cells[-1]:
         cells.pop()
     return cells
+
+
+def _names(title: str, delimiter: str, body: dict[int, str], rows: _Rows) -> list[str]:
+    """A header's cells, less those at its end whose columns are there but empty."""
+    names = _cells(title, delimiter)
+    are_there = delimiter != " " and all(body[number].count(delimiter) >= len(names) - 1 for number in rows)
+    return names[: max(map(len, rows.values()))] if are_there else names
 
 
 def _without_gaps(rows: _Rows) -> _Rows:

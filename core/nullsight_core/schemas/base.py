@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import from_json
 
 _SHARED = ConfigDict(frozen=True, use_attribute_docstrings=True)
+_CAUSES = {"extra_forbidden": "unknown field", "union_tag_not_found": 'needs a "kind", such as "blur"'}
 
 
 class InputError(ValueError):
@@ -37,11 +38,13 @@ def parse_json(document: bytes, field: str) -> Any:
 
 def explain(errors: Iterable[Mapping[str, Any]], within: str = "") -> str:
     """Put pydantic's errors on one line, each after the path of its field."""
-    lines = []
+    lines, previous = [], ()
     for error in errors:
-        path = ".".join(str(part) for part in (within, *error["loc"]) if part != "")
-        cause = "unknown field" if error["type"] == "extra_forbidden" else error["msg"]
-        cause = cause.removeprefix("Value error, ")
+        place = tuple(error["loc"])
+        if error["type"] == "too_short" and previous and previous[: len(place)] == place:
+            continue  # it is short only of the item that has just been refused
+        previous, path = place, ".".join(str(part) for part in (within, *place) if part != "")
+        cause = _CAUSES.get(error["type"], error["msg"]).removeprefix("Value error, ")
         lines.append(f"{path}: {cause}" if path else cause)
     return "; ".join(lines)
 

@@ -174,7 +174,8 @@ class Radon(Spec):
         return self
 
 
-Step: TypeAlias = Annotated[Identity | Mask | Blur | Downsample | Matrix | Mri | Radon, Field(discriminator="kind")]
+_Single: TypeAlias = Identity | Mask | Blur | Downsample | Matrix | Mri | Radon
+Step: TypeAlias = Annotated[_Single, Field(discriminator="kind")]
 
 
 class Chain(Spec):
@@ -190,9 +191,7 @@ class Chain(Spec):
         return self
 
 
-OperatorSpec: TypeAlias = Annotated[
-    Identity | Mask | Blur | Downsample | Matrix | Mri | Radon | Chain, Field(discriminator="kind")
-]
+OperatorSpec: TypeAlias = Annotated[_Single | Chain, Field(discriminator="kind")]
 _ADAPTER: TypeAdapter[OperatorSpec] = TypeAdapter(OperatorSpec)
 
 
