@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,3 +19,19 @@ def nullsight(tmp_path, monkeypatch):
         np.save(name, array)
     (tmp_path / "mask.json").write_text(json.dumps({"kind": "mask", "mask": "mask.npy"}))
     return lambda line: CliRunner().invoke(main, line, catch_exceptions=False)
+
+
+@pytest.fixture
+def refusal(nullsight):
+    """The message of a command line that must exit 2 with one line, and touch no file."""
+
+    def contents():
+        return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+    def run(line):
+        before, ended = contents(), nullsight(line)
+        assert (ended.exit_code, ended.stdout, ended.stderr.count("\n")) == (2, "", 1)
+        assert contents() == before
+        return ended.stderr
+
+    return run

@@ -8,10 +8,6 @@ import numpy as np
 import pytest
 
 
-def contents():
-    return {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
-
-
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
@@ -51,7 +47,7 @@ def contents():
         ("simulate clean.npy -o out.npy", "--operator"),
     ],
 )
-def test_bad_input(nullsight, line, cause):
+def test_bad_input(refusal, line, cause):
     np.save("stack.npy", np.ones((4, 10, 11)))
     np.savez("both.npz", a=np.eye(8), b=np.eye(8))
     Path("link.npy").symlink_to("holes.npy")
@@ -59,11 +55,7 @@ def test_bad_input(nullsight, line, cause):
     Path("powershell.json").write_text('{"kind": "identity"}\r\n', "utf-16")
     Path("ansi.json").write_text('{"kind": "blur", "kernel": "5 µm.npy"}', "cp1252")
     Path("mri.json").write_text('{"kind": "mri"}')
-    before = contents()
-    run = nullsight(line)
-    assert (run.exit_code, run.stdout, run.stderr.count("\n")) == (2, "", 1)
-    assert cause in run.stderr
-    assert contents() == before
+    assert cause in refusal(line)
 
 
 def test_a_missing_extra_gives_the_install_command(nullsight):

@@ -113,13 +113,6 @@ def test_analyze_prints_json(nullsight):
         ("reconstruct holes.npy --model clean.npy -o clean.npy", {}, "is an input"),
     ],
 )
-def test_bad_input(nullsight, line, changes, cause):
-    def contents():
-        return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
-
+def test_bad_input(refusal, line, changes, cause):
     write_collection(**changes)
-    before = contents()
-    run = nullsight(line)
-    assert (run.exit_code, run.stdout, run.stderr.count("\n")) == (2, "", 1)
-    assert cause in run.stderr
-    assert contents() == before
+    assert cause in refusal(line)

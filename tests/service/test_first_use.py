@@ -103,7 +103,7 @@ def test_the_sdk_explains_what_it_cannot_send(tmp_path):
 @pytest.mark.parametrize(
     ("module", "heavy"),
     [
-        ("nullsight", {"torch", "scipy", "fastapi", "celery", "sqlalchemy", "tifffile", "matplotlib"}),
+        ("nullsight.client", {"torch", "scipy", "fastapi", "celery", "sqlalchemy", "tifffile", "matplotlib"}),
         ("nullsight_api.app", {"torch"}),
         ("nullsight_worker.app", {"torch"}),
     ],
