@@ -58,9 +58,9 @@ def test_every_method_beats_the_trivial_answer_through_every_operator(name, kind
         clean = np.pad(clean, 4, "wrap")
     y, axes = simulate(clean, spec, noise=sigma, axes=axes)
     methods = list(METHODS)
-    if kind in ("mri", "matrix"):
+    if kind == "matrix":
         methods.remove("dictionary")
-        with pytest.raises(InputError, match="only if it is a picture"):
+        with pytest.raises(InputError, match="through a matrix"):
             solve(y, spec, "dictionary", axes=axes)
     scores = {method: solve(y, spec, method, reference=clean, axes=axes).report.psnr.full for method in methods}
     trivial = scores.pop("pseudoinverse")

@@ -26,6 +26,10 @@ class Geometry:
         return any(isinstance(stage, Fourier) for stage in self.stages)
 
     @property
+    def is_dense(self) -> bool:
+        return any(isinstance(stage, Dense) for stage in self.stages)
+
+    @property
     def is_image(self) -> bool:
         """Whether the measurement is itself a picture of the signal."""
         return not any(isinstance(stage, Fourier | Dense | Rays) for stage in self.stages)

@@ -46,8 +46,8 @@ def check_model(card: ModelCard | None, spec: OperatorSpec, problem: Problem, re
     if card is None:
         if recipe.method == "moi":
             raise InputError("model: moi needs a model that was trained for this operator; train one first")
-        if recipe.method == "dictionary" and not problem.geometry.is_image:
-            raise InputError("model: dictionary learns from one measurement only if it is a picture; train a model")
+        if recipe.method == "dictionary" and problem.geometry.is_dense:
+            raise InputError("model: through a matrix, dictionary cannot learn from one measurement; train a model")
     elif reason := misfit(card, spec, problem, recipe):
         raise InputError(f"model: {reason}")
 

@@ -53,7 +53,9 @@ class Wavelets(AnalysisSolver):
 
 def wavelet(task: Task, options: WaveletOptions) -> Steps:
     is_paper = options.preset == "paper"
-    name, levels = options.wavelet or ("db3" if is_paper else "sym4"), options.levels or _LEVELS
+    # A smooth wavelet interpolates a picture better, and a short one is better told from aliasing.
+    usual = "db3" if is_paper else "sym4" if task.data.is_image else "haar"
+    name, levels = options.wavelet or usual, options.levels or _LEVELS
     solver = Wavelets(task.validation.training, name, levels, not is_paper)
     outcome = yield from tune(solver, task, sparse_path(task), options.weight)
     return outcome.noting(wavelet=name, levels=levels)

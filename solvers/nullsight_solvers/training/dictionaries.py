@@ -47,7 +47,7 @@ class Dictionary(Sparse):
     def __init__(self, turn: Turn, options: DictionaryTraining) -> None:
         shelf, shape = turn.pool.shelves[0], turn.survey.shape
         is_small = shape is not None and not options.atom_size and prod(shape) <= _LARGEST_WHOLE
-        if shape and ((is_small and not shelf.geometry.stages) or not shelf.geometry.is_image):
+        if shape and ((is_small and not shelf.geometry.stages) or shelf.geometry.is_dense):
             super().__init__(
                 turn, options, True, kind="atoms", width=options.atoms or shelf.geometry.signal.channels * prod(shape)
             )

@@ -11,7 +11,6 @@ from math import pi, prod
 import torch
 from torch import Tensor
 
-from nullsight_core.problem import stages
 from nullsight_core.schemas.training import MoiTraining
 from nullsight_solvers.batches import Batch
 from nullsight_solvers.training import losses, symmetry
@@ -35,7 +34,7 @@ _ZOOM = (0.5, 1.0)
 class Moi(Learner):
     def __init__(self, turn: Turn, options: MoiTraining) -> None:
         geometry = turn.pool.shelves[0].geometry
-        self.is_dense = any(isinstance(stage, stages.Dense) for stage in geometry.stages)
+        self.is_dense = geometry.is_dense
         self.is_image = geometry.is_image
         network = options.network or self._usual_network(turn, options.preset)
         is_residual = options.preset == "paper" and network != "unrolled"
