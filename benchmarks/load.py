@@ -20,7 +20,7 @@ from sqlalchemy import insert, select
 
 from nullsight import Blur, Client
 from nullsight_core.store import tables
-from nullsight_core.store.database import new_id
+from nullsight_core.store.records import new_id
 from tests.service.servers import STACKS, Deployment, deployed
 
 TARGET_MS = 100

@@ -1,5 +1,6 @@
 """The store's own promises, on both databases."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -11,7 +12,7 @@ from sqlalchemy import select, update
 
 from nullsight_core.queue import Broker
 from nullsight_core.schemas import Identity, Progress
-from nullsight_core.schemas.jobs import Failure, ReconstructionRequest, TrainingRequest
+from nullsight_core.schemas.jobs import Failure, JobInfo, Page, ReconstructionRequest, TrainingRequest
 from nullsight_core.settings import Settings
 from nullsight_core.store import (
     RECONSTRUCTION,
@@ -70,6 +71,26 @@ def test_a_project_sees_only_its_own(store):
     with pytest.raises(NotFoundError):
         store.files.load("b", job.request["measurement"])
     assert store.jobs.get("a", job.id).status == "queued"
+
+
+def test_a_page_of_jobs_is_what_their_records_would_write(store):
+    assert store.jobs.page_json("a", 5, None) == '{"items":[],"next":null}'
+    ids = [add_job(store).id for _ in range(40)]
+    with store.engine.begin() as connection:
+        for job_id, fraction in zip(ids, np.random.default_rng(0).random(40).tolist(), strict=True):
+            changes = {"created_at": 1.8e9 + fraction, "model": 'a",\n"b'}
+            connection.execute(update(tables.jobs).filter_by(id=job_id).values(changes))
+    page = Page[JobInfo](items=[store.jobs.get("a", job_id) for job_id in reversed(ids)], next=None)
+    assert json.loads(store.jobs.page_json("a", 40, None)) == page.model_dump(mode="json")
+
+
+@pytest.mark.parametrize("store", ["postgresql"], indirect=True)
+def test_a_read_gets_past_connections_that_the_database_has_closed(store):
+    job = store.jobs.get("a", add_job(store).id)
+    others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    with store.engine.connect() as connection:
+        assert connection.exec_driver_sql(f"SELECT pg_terminate_backend(pid, 60000) {others}").all()
+    assert store.jobs.get("a", job.id) == job
 
 
 def test_projects_take_turns(store):

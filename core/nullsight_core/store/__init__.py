@@ -8,14 +8,16 @@ from nullsight_core.settings import Settings
 from nullsight_core.store import tables
 from nullsight_core.store.blobs import Blobs, LostError, file_name
 from nullsight_core.store.collection import StoredCollection
-from nullsight_core.store.database import OUTAGE, ConflictError, NotFoundError, connect, migrate
+from nullsight_core.store.database import OUTAGE, Database
 from nullsight_core.store.files import Files, Input
+from nullsight_core.store.holds import Holds
 from nullsight_core.store.jobs import Jobs
 from nullsight_core.store.keys import Keys
 from nullsight_core.store.leases import Claim, Leases
 from nullsight_core.store.models import Models, NewModel
 from nullsight_core.store.operators import Operators
 from nullsight_core.store.projects import Projects, QueueFullError, QuotaError
+from nullsight_core.store.records import ConflictError, NotFoundError
 from nullsight_core.store.storage import StorageError, StorageFullError
 from nullsight_core.store.workers import Workers
 
@@ -43,30 +45,30 @@ class Store:
     """Opening a store brings its database up to date."""
 
     def __init__(self, settings: Settings) -> None:
-        self.engine = connect(settings)
-        migrate(self.engine)
+        self._database = database = Database(settings)
+        database.migrate()
+        self.engine = database.engine
         self.blobs = Blobs(settings)
-        self.keys = Keys(self.engine)
-        self.projects = Projects(self.engine, settings)
-        self.workers = Workers(self.engine)
-        self.files = Files(self.engine, self.blobs)
-        self.operators = Operators(self.engine, self.files)
-        self.models = Models(self.engine, self.blobs)
-        self.jobs = Jobs(self.engine, self.files, self.blobs)
-        self.leases = Leases(self.engine, settings.lease)
+        holds = Holds(database, self.blobs)
+        self.keys = Keys(database)
+        self.projects = Projects(database, settings)
+        self.workers = Workers(database)
+        self.files = Files(database, self.blobs)
+        self.operators = Operators(database, holds)
+        self.models = Models(database, self.blobs)
+        self.jobs = Jobs(database, holds, self.blobs)
+        self.leases = Leases(database, settings.lease)
 
     def instance(self) -> str:
         """The database's own id, by which a storage is known to be its own."""
-        with self.engine.connect() as connection:
-            return connection.execute(select(tables.instance.c.id)).scalar_one()
+        return self._database.scalar(select(tables.instance.c.id))
 
     def adopt_storage(self) -> None:
         """Mark the storage as this database's, unless the database's arrays are somewhere else."""
         instance, files = self.instance(), tables.files
         if self.blobs.is_marked(instance):
             return
-        with self.engine.connect() as connection:
-            newest = connection.scalar(select(files.c.id).order_by(files.c.number.desc()).limit(1))
+        newest = self._database.scalar(select(files.c.id).order_by(files.c.number.desc()).limit(1))
         if newest and self.blobs.storage.size(file_name(newest)) is None:
             raise InputError(
                 "this storage does not hold the database's arrays; check the data folder or the bucket. "
@@ -75,4 +77,4 @@ class Store:
         self.blobs.mark(instance)
 
     def close(self) -> None:
-        self.engine.dispose()
+        self._database.close()

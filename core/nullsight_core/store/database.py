@@ -1,22 +1,17 @@
-"""Connecting, migrating, and what the queries of every resource share."""
+"""Connecting to the database, and bringing it up to date."""
 
-import hashlib
-import json
 import sqlite3
-import uuid
-from functools import cache, partial
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any
 
 from alembic import command
 from alembic.config import Config
-from pydantic import BaseModel
 from pydantic_core import from_json
-from sqlalchemy import URL, Engine, Row, Select, Table, create_engine, event, exc, extract, func, make_url, select
+from sqlalchemy import URL, Connection, Engine, Executable, Row, create_engine, event, exc, extract, func, make_url
 
-from nullsight_core.schemas.jobs import Page
 from nullsight_core.settings import Settings
-
-Model = TypeVar("Model", bound=BaseModel)
 
 OUTAGE = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
 """What a database raises while it is down, restarting, full or overrun."""
@@ -39,15 +34,45 @@ _NETWORK = {
 _POSTGRES_DISK_FULL = "53100"
 
 
-class NotFoundError(Exception):
-    """The project has no such thing."""
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        self.engine = _connect(settings, pre_ping=True)
+        # Reads have their own connections, with neither a ping nor a transaction: one round trip in place of four.
+        self._reader = _connect(settings, pre_ping=False, isolation_level="AUTOCOMMIT")
+
+    def begin(self) -> AbstractContextManager[Connection]:
+        return self.engine.begin()
+
+    def rows(self, query: Executable, values: Mapping[str, object] | None = None) -> Sequence[Row[Any]]:
+        """A read that stands alone."""
+        try:
+            return self._read(query, values)
+        except exc.DBAPIError as error:
+            if not error.connection_invalidated:
+                raise
+        return self._read(query, values)  # the database has restarted, and the pool has dropped its old connections
+
+    def scalar(self, query: Executable) -> Any:
+        """The first value of such a read, or None."""
+        return next((row[0] for row in self.rows(query)), None)
+
+    def migrate(self) -> None:
+        with self.begin() as connection:
+            connection.exec_driver_sql(_MIGRATION_LOCK[self.engine.dialect.name])
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", "nullsight_core.store:migrations")
+            command.upgrade(config, "head")
+
+    def close(self) -> None:
+        self.engine.dispose()
+        self._reader.dispose()
+
+    def _read(self, query: Executable, values: Mapping[str, object] | None) -> Sequence[Row[Any]]:
+        with self._reader.connect() as connection:
+            return connection.execute(query, values).all()
 
 
-class ConflictError(Exception):
-    """The request is well formed, but what is stored rules it out."""
-
-
-def connect(settings: Settings) -> Engine:
+def _connect(settings: Settings, pre_ping: bool, **options: Any) -> Engine:
     if settings.database_url:
         url = make_url(settings.database_url.get_secret_value())
     else:
@@ -57,11 +82,12 @@ def connect(settings: Settings) -> Engine:
         url = url.set(drivername="postgresql+psycopg", query=_NETWORK | dict(url.query))
     engine = create_engine(
         url,
-        pool_pre_ping=not is_sqlite,
-        pool_size=10,
-        max_overflow=30,
+        pool_pre_ping=pre_ping and not is_sqlite,
+        pool_size=5,
+        max_overflow=15,
         hide_parameters=True,  # errors reach the log
         json_deserializer=from_json,
+        **options,
     )
     event.listen(engine, "connect", _configure_sqlite if is_sqlite else partial(_configure_postgres, settings.lease))
     return engine
@@ -88,55 +114,3 @@ def _configure_postgres(lease: float, connection: Any, _record: object) -> None:
 def _configure_sqlite(connection: Any, _record: object) -> None:
     for pragma in ("busy_timeout=30000", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
         connection.execute(f"PRAGMA {pragma}")
-
-
-def migrate(engine: Engine) -> None:
-    with engine.begin() as connection:
-        connection.exec_driver_sql(_MIGRATION_LOCK[engine.dialect.name])
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "nullsight_core.store:migrations")
-        command.upgrade(config, "head")
-
-
-def new_id(prefix: str) -> str:
-    return f"{prefix}_{uuid.uuid4().hex}"
-
-
-def hash_json(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-def select_records(table: Table, model: type[BaseModel], project: object) -> Select[Any]:
-    """Select the columns that `model` shows, from one project's rows."""
-    return select(*(table.c[name] for name in model.model_fields)).where(table.c.project == project)
-
-
-@cache
-def _fields(model: type[BaseModel]) -> tuple[str, ...]:
-    return tuple(model.model_fields)
-
-
-def to_record(model: type[Model], row: Row[Any]) -> Model:
-    """From a row that begins with the columns of `select_records`."""
-    return model.model_validate(dict(zip(_fields(model), row, strict=False)))
-
-
-def read_one(engine: Engine, query: Select[Any], model: type[Model], missing: str) -> Model:
-    with engine.connect() as connection:
-        row = connection.execute(query.limit(1)).first()
-    if row is None:
-        raise NotFoundError(missing)
-    return to_record(model, row)
-
-
-def read_page(
-    engine: Engine, table: Table, query: Select[Any], model: type[Model], limit: int, cursor: int | None
-) -> Page[Model]:
-    """Page by row number, which neither repeats nor skips rows as others arrive."""
-    number = table.c.number
-    if cursor is not None:
-        query = query.where(number <= cursor)
-    with engine.connect() as connection:
-        rows = connection.execute(query.add_columns(number).order_by(number.desc()).limit(limit + 1)).all()
-    items = [to_record(model, row) for row in rows[:limit]]
-    return Page[model](items=items, next=rows[limit].number if len(rows) > limit else None)  # type: ignore[valid-type]

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Engine, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from nullsight_core.formats import Loaded
@@ -23,22 +23,14 @@ from nullsight_core.schemas.jobs import (
 from nullsight_core.schemas.metadata import Metadata
 from nullsight_core.store.blobs import Blobs
 from nullsight_core.store.collection import StoredCollection
-from nullsight_core.store.database import (
-    ConflictError,
-    NotFoundError,
-    hash_json,
-    new_id,
-    select_records,
-    to_record,
-)
-from nullsight_core.store.files import Files, Input
+from nullsight_core.store.database import Database
+from nullsight_core.store.files import Input, placement
+from nullsight_core.store.holds import Holds
 from nullsight_core.store.listing import page_json
 from nullsight_core.store.models import pin_model, trained_id
 from nullsight_core.store.operators import operator_id
+from nullsight_core.store.records import ConflictError, Records, given, hash_json, new_id
 from nullsight_core.store.tables import collections, jobs, models
-
-# Clients ask for this all the time, and building a statement takes longer than running it.
-_ONE = select_records(jobs, JobInfo, bindparam("project")).where(jobs.c.id == bindparam("id"))
 
 
 # A fingerprint is what a retry shares with its original, although its files may have new ids.
@@ -64,11 +56,13 @@ def _training_fingerprint(request: TrainingRequest, inputs: Mapping[str, Input],
 
 
 class Jobs:
-    def __init__(self, engine: Engine, files: Files, blobs: Blobs) -> None:
-        self._engine = engine
-        self._reader = engine.execution_options(isolation_level="AUTOCOMMIT")  # one round trip, not three
-        self._files = files
+    def __init__(self, database: Database, holds: Holds, blobs: Blobs) -> None:
+        self._database = database
+        self._holds = holds
         self._blobs = blobs
+        self._records = Records(database, jobs, JobInfo)
+        # Clients ask for this all the time, and building a statement takes longer than running it.
+        self._one = self._records.select(bindparam("project")).where(jobs.c.id == bindparam("id"))
 
     def add(
         self,
@@ -86,8 +80,7 @@ class Jobs:
                 pin_model(connection, model_id)
 
         shown = request.model_dump(mode="json") | {"model": model_id}
-        placement = metadata.model_dump(mode="json", exclude_defaults=True) if metadata else {}
-        row = {"kind": RECONSTRUCTION, "request": shown, "model": model_id, "metadata": placement}
+        row = {"kind": RECONSTRUCTION, "request": shown, "model": model_id, "metadata": placement(metadata)}
         return self._insert(project, row, idempotency_key, _fingerprint(request, inputs), inputs, (), pin)
 
     def add_training(
@@ -109,33 +102,26 @@ class Jobs:
         row = {"kind": TRAINING, "request": shown}
         fingerprint = _training_fingerprint(request, inputs, files)
         job = self._insert(project, row, idempotency_key, fingerprint, inputs, files, keep_collection)
-        self._files.attach(project, request.attach)
+        self._holds.attach(project, request.attach)
         return job
 
     def get(self, project: str, job_id: str) -> JobInfo:
-        with self._reader.connect() as connection:
-            row = connection.execute(_ONE, {"project": project, "id": job_id}).first()
-        if row is None:
-            raise NotFoundError(f"there is no job {job_id!r}")
-        return to_record(JobInfo, row)
+        if rows := self._database.rows(self._one, {"project": project, "id": job_id}):
+            return self._records.of(rows[0])
+        raise self._records.missing(job_id)
 
     def page_json(self, project: str, limit: int, cursor: int | None, **equal: str | None) -> str:
-        """`equal` holds the columns to filter by; None means any."""
-        given = {column: value for column, value in equal.items() if value is not None}
-        with self._reader.connect() as connection:
-            return page_json(connection, project, limit, cursor, given)
+        return page_json(self._database, project, limit, cursor, given(equal))
 
     def census(self) -> list[tuple[str, str, int]]:
         """The number of jobs of each status and kind, in all projects."""
         query = select(jobs.c.status, jobs.c.kind, func.count()).group_by(jobs.c.status, jobs.c.kind)
-        with self._reader.connect() as connection:
-            return [(status, kind, count) for status, kind, count in connection.execute(query)]
+        return [(status, kind, count) for status, kind, count in self._database.rows(query)]
 
     def oldest_queued(self) -> dict[str, float]:
         """When the longest wait of each kind began."""
         query = select(jobs.c.kind, func.min(jobs.c.created_at)).filter_by(status="queued").group_by(jobs.c.kind)
-        with self._reader.connect() as connection:
-            return {row.kind: row[1] for row in connection.execute(query)}
+        return {row.kind: row[1] for row in self._database.rows(query)}
 
     def report(self, job: JobInfo) -> Report:
         if job.status != "succeeded":
@@ -156,7 +142,7 @@ class Jobs:
     def cancel(self, project: str, job_id: str) -> JobInfo:
         """End the job now, unless it has ended. Its worker stops when it next fails to renew the lease."""
         statement = update(jobs).where(jobs.c.project == project, jobs.c.id == job_id, jobs.c.status.in_(UNFINISHED))
-        with self._engine.begin() as connection:
+        with self._database.begin() as connection:
             connection.execute(statement.values(status="cancelled", finished_at=time.time()))
         job = self.get(project, job_id)
         self.tidy(job.id)
@@ -165,15 +151,14 @@ class Jobs:
     def delete(self, project: str, job_id: str) -> None:
         """A model that the job made stays."""
         job = self.cancel(project, job_id)
-        self._files.release(project, f"job {job.id}", delete(jobs).filter_by(id=job.id).returning(jobs.c.size))
+        self._holds.release(project, f"job {job.id}", delete(jobs).filter_by(id=job.id).returning(jobs.c.size))
         for attempt in range(1, job.attempt + 1):
             self._blobs.remove_result(job.id, attempt)
 
     def tidy(self, job_id: str, attempt: int | None = None) -> None:
         """Remove what the job has left that is not its result. `attempt` is the caller's own, and has ended."""
         columns = select(jobs.c.status, jobs.c.kind, jobs.c.attempt).filter_by(id=job_id)
-        with self._reader.connect() as connection:
-            job = connection.execute(columns).first()
+        job = next(iter(self._database.rows(columns)), None)
         spent = {attempt} if attempt else set()
         if job and job.status not in UNFINISHED:
             spent |= set(range(1, job.attempt + 1))
@@ -188,14 +173,12 @@ class Jobs:
             self._blobs.remove_scratch(job_id)
 
     def _is_model(self, model_id: str) -> bool:
-        with self._reader.connect() as connection:
-            return connection.scalar(select(models.c.id).filter_by(id=model_id, deleted=False)) is not None
+        return self._database.scalar(select(models.c.id).filter_by(id=model_id, deleted=False)) is not None
 
     def _column(self, job: JobInfo, name: str) -> object:
-        with self._reader.connect() as connection:
-            if (value := connection.scalar(select(jobs.c[name]).filter_by(id=job.id))) is None:
-                raise NotFoundError(f"there is no job {job.id!r}")
-            return value
+        if (value := self._database.scalar(select(jobs.c[name]).filter_by(id=job.id))) is None:
+            raise self._records.missing(job.id)
+        return value
 
     def _insert(
         self,
@@ -212,7 +195,7 @@ class Jobs:
         shown = row | {"id": job_id, "status": "queued", "attempt": 0, "created_at": time.time()}
         kept = {"project": project, "idempotency_key": idempotency_key, "fingerprint": fingerprint, "crashes": 0}
         try:
-            with self._files.holding(project, f"job {job_id}", inputs.values(), file_ids) as connection:
+            with self._holds.holding(project, f"job {job_id}", inputs.values(), file_ids) as connection:
                 connection.execute(insert(jobs), shown | kept)
                 also(connection, job_id)
         except IntegrityError:
@@ -223,8 +206,7 @@ class Jobs:
 
     def _original(self, project: str, idempotency_key: str, fingerprint: str) -> JobInfo | None:
         query = select(jobs.c.id, jobs.c.fingerprint).filter_by(project=project, idempotency_key=idempotency_key)
-        with self._engine.connect() as connection:
-            row = connection.execute(query).first()
+        row = next(iter(self._database.rows(query)), None)
         if row and row.fingerprint != fingerprint:
             raise ConflictError(f"this Idempotency-Key belongs to {row.id}, which was a different request")
         return self.get(project, row.id) if row else None

@@ -7,10 +7,11 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from sqlalchemy import Engine, func, insert, or_, select, update
+from sqlalchemy import func, insert, or_, select, update
 from sqlalchemy.exc import IntegrityError
 
 from nullsight_core.schemas import InputError
+from nullsight_core.store.database import Database
 from nullsight_core.store.tables import keys, projects
 
 DEFAULT_PROJECT = "default"
@@ -32,8 +33,8 @@ def key_digest(key: str) -> str:
 
 
 class Keys:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
     def create(self, project: str = DEFAULT_PROJECT, name: str | None = None) -> str:
         key = f"ns_{secrets.token_urlsafe(32)}"
@@ -50,22 +51,20 @@ class Keys:
             insert(projects).values(name=project, served_at=0),
             insert(keys).values(digest=key_digest(key), project=project, name=name, created_at=time.time()),
         ):
-            with suppress(IntegrityError), self._engine.begin() as connection:
+            with suppress(IntegrityError), self._database.begin() as connection:
                 connection.execute(statement)
 
     def project_of(self, key: str) -> str | None:
-        with self._engine.connect() as connection:
-            return connection.scalar(select(keys.c.project).filter_by(digest=key_digest(key), revoked_at=None))
+        return self._database.scalar(select(keys.c.project).filter_by(digest=key_digest(key), revoked_at=None))
 
     def all(self) -> list[KeyInfo]:
         query = select(_ID, keys.c.project, keys.c.name, keys.c.created_at, keys.c.revoked_at)
-        with self._engine.connect() as connection:
-            return [KeyInfo(*row) for row in connection.execute(query.order_by(keys.c.project, keys.c.created_at))]
+        return [KeyInfo(*row) for row in self._database.rows(query.order_by(keys.c.project, keys.c.created_at))]
 
     def revoke(self, id_or_key: str) -> str:
         """Return the key's id. Its project keeps its jobs and files."""
         statement = update(keys).where(or_(_ID.in_([id_or_key]), keys.c.digest == key_digest(id_or_key)))
-        with self._engine.begin() as connection:
+        with self._database.begin() as connection:
             revoking = statement.values(revoked_at=func.coalesce(keys.c.revoked_at, time.time()))
             if key_id := connection.scalar(revoking.returning(_ID)):
                 return key_id

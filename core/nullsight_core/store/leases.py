@@ -5,14 +5,15 @@ So a worker whose job was cancelled, deleted or given to another can change noth
 """
 
 import time
+from functools import cache
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, Engine, Update, case, exists, select, update
+from sqlalchemy import ColumnElement, Connection, Select, Update, case, exists, select, update
 
 from nullsight_core.schemas import Progress
 from nullsight_core.schemas.jobs import KINDS, TRAINING, Failure
-from nullsight_core.store.database import NOW
+from nullsight_core.store.database import NOW, Database
 from nullsight_core.store.models import NewModel, insert_model
 from nullsight_core.store.projects import charge
 from nullsight_core.store.tables import collections, jobs, projects
@@ -32,15 +33,15 @@ class Claim(BaseModel):
 
 
 class Leases:
-    def __init__(self, engine: Engine, seconds: float) -> None:
-        self._engine = engine
+    def __init__(self, database: Database, seconds: float) -> None:
+        self._database = database
         self._seconds = seconds
 
     def claim(self, kind: str) -> Claim | None:
         """Take the oldest job of the project that was served longest ago."""
         while True:
-            with self._engine.begin() as connection:
-                job_id = self._next(connection, kind)
+            with self._database.begin() as connection:
+                job_id = connection.scalar(_next(kind))
                 if job_id is None:
                     return None
                 if claim := self._take(connection, job_id, kind):
@@ -55,7 +56,7 @@ class Leases:
         """End a reconstruction whose result has `size` bytes."""
         done = Progress(stage="done", fraction=1, iteration=report["iterations"]).model_dump()
         values = {"status": "succeeded", "report": report, "size": size, "progress": done, "finished_at": time.time()}
-        with self._engine.begin() as connection:
+        with self._database.begin() as connection:
             project = connection.scalar(_fenced(claim).values(values).returning(jobs.c.project))
             if project is not None:
                 charge(connection, project, size)
@@ -65,7 +66,7 @@ class Leases:
         """End a training and store its model: both, or neither."""
         done = Progress(stage="done", fraction=1, iteration=model.card.steps, curve=model.card.curve).model_dump()
         ending = _fenced(claim).values(status="succeeded", model=model.id, progress=done, finished_at=time.time())
-        with self._engine.begin() as connection:
+        with self._database.begin() as connection:
             project = connection.scalar(ending.returning(jobs.c.project))
             if project is not None:
                 insert_model(connection, project, claim.request["name"], model, claim.id)
@@ -87,25 +88,17 @@ class Leases:
 
     def requeue_expired(self) -> list[str]:
         expired = (jobs.c.status == "running", jobs.c.lease_until < NOW)
-        with self._engine.connect() as connection:  # reading first spares SQLite's one writer a turn every second
-            if not connection.scalar(select(exists().where(*expired))):
-                return []
-        with self._engine.begin() as connection:
+        if not self._database.scalar(select(exists().where(*expired))):  # spares SQLite's one writer a turn a second
+            return []
+        with self._database.begin() as connection:
             return list(connection.scalars(update(jobs).where(*expired).values(_REQUEUED).returning(jobs.c.id)))
 
     def waiting_kinds(self) -> list[str]:
         query = select(*(exists().where(jobs.c.status == "queued", jobs.c.kind == kind) for kind in KINDS))
-        with self._engine.connect() as connection:
-            return [kind for kind, waits in zip(KINDS, connection.execute(query).one(), strict=True) if waits]
+        return [kind for kind, waits in zip(KINDS, self._database.rows(query)[0], strict=True) if waits]
 
     def _deadline(self) -> ColumnElement[Any]:
         return NOW + self._seconds
-
-    def _next(self, connection: Connection, kind: str) -> str | None:
-        waiting = select(jobs.c.id).filter_by(status="queued", kind=kind, project=projects.c.name)
-        oldest = waiting.order_by(jobs.c.number).limit(1).correlate(projects).scalar_subquery()
-        query = select(oldest).select_from(projects).where(oldest.is_not(None))
-        return connection.scalar(query.order_by(projects.c.served_at).limit(1))
 
     def _take(self, connection: Connection, job_id: str, kind: str) -> Claim | None:
         now = time.time()
@@ -123,8 +116,16 @@ class Leases:
         return Claim(id=job_id, attempt=row.attempt, crashes=row.crashes, request=row.request, collection=collection)
 
     def _write(self, claim: Claim, **values: object) -> bool:
-        with self._engine.begin() as connection:
+        with self._database.begin() as connection:
             return connection.execute(_fenced(claim).values(values)).rowcount == 1
+
+
+@cache  # building a statement takes longer than running it
+def _next(kind: str) -> Select[Any]:
+    waiting = select(jobs.c.id).filter_by(status="queued", kind=kind, project=projects.c.name)
+    oldest = waiting.order_by(jobs.c.number).limit(1).correlate(projects).scalar_subquery()
+    query = select(oldest).select_from(projects).where(oldest.is_not(None))
+    return query.order_by(projects.c.served_at).limit(1)
 
 
 def _fenced(claim: Claim) -> Update:

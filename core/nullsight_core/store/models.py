@@ -8,22 +8,14 @@ from contextlib import suppress
 from typing import Any, Self
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, Engine, Select, delete, func, insert, select, update
+from sqlalchemy import Connection, Select, delete, func, insert, select, update
 
 from nullsight_core.schemas.jobs import MODEL_ID, UNFINISHED, ModelInfo, Page
 from nullsight_core.schemas.models import ModelCard
 from nullsight_core.store.blobs import Blobs
-from nullsight_core.store.database import (
-    ConflictError,
-    NotFoundError,
-    hash_json,
-    new_id,
-    read_one,
-    read_page,
-    select_records,
-    to_record,
-)
+from nullsight_core.store.database import Database
 from nullsight_core.store.projects import charge
+from nullsight_core.store.records import ConflictError, NotFoundError, Records, given, hash_json, new_id
 from nullsight_core.store.tables import jobs, model_operators, models, projects
 
 
@@ -63,9 +55,10 @@ def pin_model(connection: Connection, model_id: str) -> None:
 
 
 class Models:
-    def __init__(self, engine: Engine, blobs: Blobs) -> None:
-        self._engine = engine
+    def __init__(self, database: Database, blobs: Blobs) -> None:
+        self._database = database
         self._blobs = blobs
+        self._records = Records(database, models, ModelInfo)
 
     def add(self, project: str, name: str, card: ModelCard, data: bytes) -> ModelInfo:
         """Store a checked file, unless it already is the name's newest version."""
@@ -74,7 +67,7 @@ class Models:
             if (newest := self.get(project, name)).digest == model.digest:
                 return newest
         self._blobs.write_model(model.id, data)
-        with self._engine.begin() as connection:
+        with self._database.begin() as connection:
             try:
                 insert_model(connection, project, name, model)
             except BaseException:  # not around the commit: one that raises may still have happened
@@ -84,36 +77,35 @@ class Models:
 
     def get(self, project: str, reference: str) -> ModelInfo:
         """By id, by "name@version", or by name, which means its newest version."""
-        query = _select(project).order_by(models.c.number.desc())
+        query = self._select(project)
         if MODEL_ID.fullmatch(reference):
             query = query.filter_by(id=reference)
         elif match := re.fullmatch(r"(.+)@([0-9]{1,9})", reference):
             query = query.filter_by(name=match[1], version=int(match[2]))
         else:
             query = query.filter_by(name=reference)
-        return read_one(self._engine, query, ModelInfo, f"there is no model {reference!r}")
+        return self._records.newest(query, reference)
 
     def newest(
         self, project: str, operator_key: str, methods: Iterable[str], fits: Callable[[ModelCard], bool]
     ) -> ModelInfo | None:
         """The newest of the operator's models of those methods that `fits`."""
-        query = _select(project, operator_key).where(models.c.method.in_(methods)).order_by(models.c.number.desc())
-        with self._engine.connect() as connection, connection.execute(query) as rows:
-            return next((model for row in rows if fits((model := to_record(ModelInfo, row)).card)), None)
+        query = self._select(project, operator_key).where(models.c.method.in_(methods))
+        with (
+            self._database.engine.connect() as connection,
+            connection.execute(query.order_by(models.c.number.desc())) as rows,
+        ):
+            return next((model for model in map(self._records.of, rows) if fits(model.card)), None)
 
     def page(
         self, project: str, limit: int, cursor: int | None, operator_key: str | None = None, **equal: str | None
     ) -> Page[ModelInfo]:
-        """`equal` holds the columns to filter by; None means any."""
-        given = {column: value for column, value in equal.items() if value is not None}
-        return read_page(
-            self._engine, models, _select(project, operator_key).filter_by(**given), ModelInfo, limit, cursor
-        )
+        return self._records.page(self._select(project, operator_key).filter_by(**given(equal)), limit, cursor)
 
     def delete(self, project: str, reference: str) -> None:
         model = self.get(project, reference)
         users = select(jobs.c.id).where(jobs.c.status.in_(UNFINISHED), jobs.c.model == model.id).limit(1)
-        with self._engine.begin() as connection:
+        with self._database.begin() as connection:
             deletion = update(models).filter_by(id=model.id, deleted=False).values(deleted=True, card=None)
             deleted = connection.execute(deletion).rowcount
             if user := connection.scalar(users):
@@ -122,9 +114,8 @@ class Models:
             charge(connection, project, -deleted * model.size)
         self._blobs.remove_model(model.id)
 
-
-def _select(project: str, operator_key: str | None = None) -> Select[Any]:
-    query = select_records(models, ModelInfo, project).where(~models.c.deleted)
-    if operator_key is None:
-        return query
-    return query.where(models.c.id.in_(select(model_operators.c.model).filter_by(operator_key=operator_key)))
+    def _select(self, project: str, operator_key: str | None = None) -> Select[Any]:
+        query = self._records.select(project).where(~models.c.deleted)
+        if operator_key is None:
+            return query
+        return query.where(models.c.id.in_(select(model_operators.c.model).filter_by(operator_key=operator_key)))

@@ -4,20 +4,15 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
-from sqlalchemy import Engine, delete, insert, literal
+from sqlalchemy import delete, insert, literal
 from sqlalchemy.exc import IntegrityError
 
 from nullsight_core.schemas import OperatorSpec
 from nullsight_core.schemas.jobs import OPERATOR_ID, OperatorInfo, Page
-from nullsight_core.store.database import (
-    ConflictError,
-    NotFoundError,
-    hash_json,
-    read_one,
-    read_page,
-    select_records,
-)
-from nullsight_core.store.files import Files, Input
+from nullsight_core.store.database import Database
+from nullsight_core.store.files import Input
+from nullsight_core.store.holds import Holds
+from nullsight_core.store.records import ConflictError, NotFoundError, Records, hash_json
 from nullsight_core.store.tables import operators
 
 
@@ -30,16 +25,16 @@ def operator_id(spec: OperatorSpec, inputs: Mapping[str, Input]) -> str:
 
 
 class Operators:
-    def __init__(self, engine: Engine, files: Files) -> None:
-        self._engine = engine
-        self._files = files
+    def __init__(self, database: Database, holds: Holds) -> None:
+        self._holds = holds
+        self._records = Records(database, operators, OperatorInfo)
 
     def add(self, project: str, name: str | None, spec: OperatorSpec, inputs: Mapping[str, Input]) -> OperatorInfo:
         """Store a spec whose arrays are ids of `inputs`. Storing it again changes nothing."""
         identity = operator_id(spec, inputs)
         name = name or identity
         row = {"id": identity, "name": name, "spec": spec.model_dump(mode="json"), "created_at": time.time()}
-        holding = self._files.holding(project, f"operator {name}", inputs.values())
+        holding = self._holds.holding(project, f"operator {name}", inputs.values())
         with suppress(IntegrityError), holding as connection:
             connection.execute(insert(operators), row | {"project": project})
         stored = self.get(project, name)
@@ -49,13 +44,10 @@ class Operators:
 
     def get(self, project: str, name_or_id: str) -> OperatorInfo:
         column = operators.c.id if OPERATOR_ID.fullmatch(name_or_id) else operators.c.name
-        query = select_records(operators, OperatorInfo, project).where(column == name_or_id)
-        missing = f"there is no operator {name_or_id!r}"
-        return read_one(self._engine, query.order_by(operators.c.number.desc()), OperatorInfo, missing)
+        return self._records.newest(self._records.select(project).where(column == name_or_id), name_or_id)
 
     def page(self, project: str, limit: int, cursor: int | None) -> Page[OperatorInfo]:
-        query = select_records(operators, OperatorInfo, project)
-        return read_page(self._engine, operators, query, OperatorInfo, limit, cursor)
+        return self._records.page(self._records.select(project), limit, cursor)
 
     def delete(self, project: str, name_or_id: str) -> None:
         """An id deletes the operator under all its names. Jobs keep their own copy of the spec."""
@@ -66,4 +58,4 @@ class Operators:
 
     def _delete_name(self, project: str, name: str) -> None:
         statement = delete(operators).where(operators.c.project == project, operators.c.name == name)
-        self._files.release(project, f"operator {name}", statement.returning(literal(0)))
+        self._holds.release(project, f"operator {name}", statement.returning(literal(0)))

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Engine, Label, exists, func, select, update
+from sqlalchemy import Connection, Label, bindparam, exists, func, select, update
 
 from nullsight_core.settings import Settings
+from nullsight_core.store.database import Database
 from nullsight_core.store.tables import jobs, projects
 
 
@@ -34,28 +35,27 @@ def _count(status: str) -> Label[int]:
 
 
 _USAGE = select(projects.c.name, projects.c.stored, _count("queued"), _count("running"))
+_USAGE_OF_ONE = _USAGE.where(projects.c.name == bindparam("project"))
 
 
 class Projects:
-    def __init__(self, engine: Engine, settings: Settings) -> None:
-        self._engine = engine
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database = database
         self._settings = settings
 
     def usage(self) -> list[Usage]:
-        with self._engine.connect() as connection:
-            return [Usage(*row) for row in connection.execute(_USAGE.order_by(projects.c.name))]
+        return [Usage(*row) for row in self._database.rows(_USAGE.order_by(projects.c.name))]
 
     def check_room(self, project: str, size: int, is_job: bool = False, idempotency_key: str | None = None) -> None:
         """Refuse a request that brings `size` bytes, or a job, unless it repeats a job that was accepted."""
         most_stored, most_queued = self._settings.max_storage, self._settings.max_queued
-        with self._engine.connect() as connection:
-            usage = Usage(*connection.execute(_USAGE.where(projects.c.name == project)).one())
-            is_full, is_busy = usage.stored + size > most_stored, is_job and usage.queued >= most_queued
-            if not (is_full or is_busy):
-                return
-            repeats = exists().where(jobs.c.project == project, jobs.c.idempotency_key == idempotency_key)
-            if is_job and idempotency_key and connection.scalar(select(repeats)):
-                return
+        usage = Usage(*self._database.rows(_USAGE_OF_ONE, {"project": project})[0])
+        is_full, is_busy = usage.stored + size > most_stored, is_job and usage.queued >= most_queued
+        if not (is_full or is_busy):
+            return
+        repeats = exists().where(jobs.c.project == project, jobs.c.idempotency_key == idempotency_key)
+        if is_job and idempotency_key and self._database.scalar(select(repeats)):
+            return
         if is_full:
             raise QuotaError(
                 f"the project stores {usage.stored:,} bytes, and its limit of {most_stored:,} leaves no room for "

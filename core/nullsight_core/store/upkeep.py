@@ -35,11 +35,9 @@ def delete_older(store: Store, moment: float, project: str | None = None, dry_ru
 
     def find(table: Table, *conditions: ColumnElement[bool]) -> list[tuple[str, str]]:
         query = select(table.c.project, table.c.id).where(*conditions)
+        query = query.filter_by(project=project) if project else query
         with store.engine.connect() as connection:
-            return [
-                (row.project, row.id)
-                for row in connection.execute(query.filter_by(project=project) if project else query)
-            ]
+            return [(row.project, row.id) for row in connection.execute(query)]
 
     ended = find(jobs, jobs.c.finished_at < moment)
     for owner, job_id in [] if dry_run else ended:

@@ -1,4 +1,4 @@
-"""Alembic runs this on the connection, and in the transaction, that `database.migrate` hands it."""
+"""Alembic runs this on the connection, and in the transaction, that `Database.migrate` hands it."""
 
 from alembic import context
 
