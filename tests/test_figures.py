@@ -71,6 +71,15 @@ def test_colours_and_the_middle_slice_are_what_is_drawn():
     assert not (pixels == (255, 0, 0)).all(-1).any()
 
 
+def test_a_large_picture_keeps_its_colours_and_its_holes():
+    picture = np.zeros((1101, 1030, 3), np.float32)
+    picture[..., 1], picture[:, 700:] = 1, np.nan
+    pixels = page(made_up(picture, "YXC"))
+    green, purple = ((pixels == colour).all(-1).mean() for colour in ((0, 255, 0), (92, 33, 107)))
+    assert green > 0.05
+    assert purple > 0.05
+
+
 def test_findings_stay_text():
     result = made_up(noise(7, 9), "YX", findings=[r"$\notacommand{$ <script>"])
     assert (page(result)[-80:-20] < 128).any()

@@ -13,6 +13,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from nullsight_core.pictures import block_means, display_range
 from nullsight_core.problem import Result
 from nullsight_core.problem.axes import Layout
 from nullsight_core.schemas import Array, Report, Spectra
@@ -22,6 +23,7 @@ _HOLE = (0.36, 0.13, 0.42)  # a colour that no grey image has
 _CELL, _GAP, _MARGIN, _HEADER, _CAPTION, _LINE = 2.9, 0.2, 0.4, 1.75, 0.45, 0.2  # inches
 _COLUMNS = 4
 _DYNAMIC_RANGE = 70  # decibels of a 2D spectrum that get a colour
+_SIDE = 512  # a larger picture is shrunk to between this and twice this; a cell has about 350 pixels
 _DRAWING = threading.Lock()  # matplotlib shares caches between figures
 
 # A title, a width in columns, and what draws it.
@@ -56,15 +58,17 @@ def _panels(result: Result, reference: Array | None) -> list[_Panel]:
     image = views["Reconstruction"]
     span = 1 if image.ndim == 3 else 2
     show = partial(_show, limits=_limits(image))
-    spectrum = partial(_spectrum, top=float(_decibels(image).max()))
     first: list[_Panel] = [(title, span, partial(show, view)) for title, view in views.items()]
+    levels = {title: _decibels(view) for title, view in views.items() if span == 1}
     second: list[_Panel] = [
-        (f"{title} spectrum", 1, partial(spectrum, view)) for title, view in views.items() if span == 1
+        (f"{title} spectrum", 1, partial(_spectrum, level, top=levels["Reconstruction"].max()))
+        for title, level in levels.items()
     ]
+    measured = _view(result.range_part, layout)
     panels: list[_Panel] = [
         *first[:2],
-        ("Range part: measured", span, partial(show, _view(result.range_part, layout))),
-        _signed("Kernel part: inferred", _view(result.kernel_part, layout), span),
+        ("Range part: measured", span, partial(show, measured)),
+        _signed("Kernel part: inferred", image - measured, span),
         *second[:2],
         ("Power by frequency", 4 - len(second[:2]), partial(_radial, result.report.spectra)),
     ]
@@ -82,7 +86,7 @@ def _view(array: Array, layout: Layout) -> Array:
     view = layout.pack(array)[0]
     view = view[:, view.shape[1] // 2] if view.ndim == 4 else view
     view = view.reshape(len(view), -1) if 1 in view.shape[1:] else view
-    return view[: 3 if len(view) == 3 else 1].astype(np.result_type(view, np.float64))
+    return view[: 3 if len(view) == 3 else 1].astype(np.result_type(view, np.float32), copy=False)
 
 
 def _real(view: Array) -> Array:
@@ -90,17 +94,17 @@ def _real(view: Array) -> Array:
 
 
 def _limits(view: Array) -> tuple[float, float]:
-    """Black and white, set so that a few hot pixels do not darken the rest."""
-    values = _real(view[np.isfinite(view)]) if np.isfinite(view).any() else np.zeros(1)
-    for low, high in (np.percentile(values, (0.1, 99.9)), (values.min(), values.max())):
-        if high > low:
-            return low, high
+    """Black and white, which differ even for a flat picture."""
+    picture = view.reshape(len(view), -1, view.shape[-1])
+    low, high = display_range(view.size, lambda step: _real(picture[:, ::step, ::step]))
+    if high > low:
+        return low, high
     return low - 0.5 * (abs(low) or 1), low + 0.5 * (abs(low) or 1)
 
 
 def _signed(title: str, view: Array, span: int) -> _Panel:
     """A difference on its own scale, with zero as mid-grey."""
-    reach = float(np.abs(_limits(view)).max()) if np.nan_to_num(view).any() else 0.0
+    reach = float(np.abs(_limits(view)).max()) if (np.abs(view) > 0).any() else 0.0
     title = f"{title}  (±{reach:.3g})" if reach else f"{title}  (none)"
     return title, span, partial(_show, view, limits=(-reach or -1, reach or 1))
 
@@ -112,8 +116,15 @@ def _show(view: Array, axes: Axes, limits: tuple[float, float]) -> None:
         for line, colour in zip(view, (_BLUE, _ORANGE, _GREEN), strict=False):
             axes.plot(line, color=colour, linewidth=1, marker="." if np.isnan(line).any() else "", markersize=2)
         return
-    unit = np.moveaxis((view - limits[0]) / (limits[1] - limits[0]), 0, -1).clip(0, 1)
-    _picture(axes, np.where(np.isnan(unit).any(-1, keepdims=True), _HOLE, unit))
+    unit = (view - limits[0]) / np.float64(limits[1] - limits[0])
+    unit.clip(0, 1, out=unit)
+    holes = np.isnan(unit.sum(0, keepdims=True))
+    np.copyto(unit, 0, where=holes)
+    _picture(axes, np.moveaxis(_shrunk(unit), 0, -1) + _shrunk(holes.astype(np.float32))[0, ..., None] * _HOLE)
+
+
+def _shrunk(picture: Array) -> Array:
+    return block_means(picture, max(1, max(picture.shape[1:]) // _SIDE))
 
 
 def _picture(axes: Axes, colours: Array) -> None:
@@ -125,14 +136,17 @@ def _picture(axes: Axes, colours: Array) -> None:
 def _decibels(view: Array) -> Array:
     """The centred power spectrum, windowed so that the frame's edges draw no cross."""
     finite = np.isfinite(view)
-    centred = np.where(finite, view - (view[finite].mean() if finite.any() else 0), 0)
-    window = np.outer(*(np.hanning(size + 2)[1:-1] for size in view.shape[-2:]))
-    power = (np.abs(np.fft.fft2(centred * window)) ** 2).mean(0) if view.ndim == 3 else np.ones(1)
-    return 10 * np.log10(np.fft.fftshift(power) + 1e-300)
+    mean = view.sum(where=finite, dtype=np.result_type(view, np.float64)) / max(finite.sum(), 1)
+    centred = np.where(finite, view - mean.astype(view.dtype), 0)
+    scale = np.abs(centred).max()  # taken out, so that the squares fit single precision
+    centred /= scale or 1
+    centred *= np.outer(*(np.hanning(size + 2)[1:-1].astype(np.float32) for size in view.shape[-2:]))
+    power = (np.abs(np.fft.fft2(centred, norm="ortho")) ** 2).mean(0)
+    return 10 * np.log10(np.fft.fftshift(power) + 1e-30) + 20 * math.log10(float(scale) or 1e-150)
 
 
-def _spectrum(view: Array, axes: Axes, top: float) -> None:
-    _picture(axes, colormaps["magma"]((1 + (_decibels(view) - top) / _DYNAMIC_RANGE).clip(0, 1)))
+def _spectrum(decibels: Array, axes: Axes, top: float) -> None:
+    _picture(axes, colormaps["magma"](_shrunk((1 + (decibels[None] - top) / _DYNAMIC_RANGE).clip(0, 1))[0]))
 
 
 def _radial(spectra: Spectra, axes: Axes) -> None:
