@@ -5,7 +5,7 @@ import { session } from "./session.js";
 
 export const SERVER = new URL(".", location.href).href.replace(/\/$/, "");
 
-export class ApiError extends Error {
+class ApiError extends Error {
   /** `status` is 0 if there was no answer. */
   constructor(status, message) {
     super(message);

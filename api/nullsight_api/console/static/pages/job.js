@@ -1,6 +1,6 @@
 // One job: as it waits and runs, and after it has ended without an image.
 
-import { get, post, remove, v1 } from "../lib/api.js";
+import { get, post, v1 } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { duration, moment } from "../lib/format.js";
 import { cancel, exactRequest, hasEnded, isTraining, nameOf, timeTaken } from "../lib/jobs.js";
@@ -44,16 +44,12 @@ function actionsFor(job, reload) {
   const consequence = isTraining(job)
     ? "Its model stays."
     : "Its result goes with it, and so do the files that only it uses.";
-  const erase = async () => {
-    await remove(v1`jobs/${job.id}`);
-    location.hash = "#/jobs";
-  };
   const onward = isTraining(job)
     ? job.model && h("a.button.primary", { href: `#/models/${job.model}` }, "Open the model")
     : job.status === "succeeded"
       ? h("a.button", { href: `#/compare/${job.id}` }, icon("columns"), "Compare methods")
       : button("Run again", again, { icon: "play" });
-  return [onward, deleteButton("Delete this job?", consequence, erase)];
+  return [onward, deleteButton("Delete this job?", consequence, v1`jobs/${job.id}`, "#/jobs")];
 }
 
 export async function jobPage(visit) {

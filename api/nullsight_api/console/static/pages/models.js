@@ -1,6 +1,6 @@
 // The stored models, and one of them.
 
-import { download, get, getAll, remove, SERVER, v1 } from "../lib/api.js";
+import { download, get, getAll, SERVER, v1 } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, count, duration, moment, number, plain, title } from "../lib/format.js";
 import { methodName, modelName } from "../lib/names.js";
@@ -38,13 +38,14 @@ export async function modelPage({ id }) {
   const curves = trainingCurves();
   curves.draw(curve);
   const save = () => download(v1`models/${model.id}/weights`, `${modelName(model)}.safetensors`);
-  const erase = async () => {
-    await remove(v1`models/${model.id}`);
-    location.hash = "#/models";
-  };
   const actions = [
     button("Download", save, { kind: "primary", icon: "download" }),
-    deleteButton("Delete this model?", "Only this version goes. Results that were made with it stay.", erase),
+    deleteButton(
+      "Delete this model?",
+      "Only this version goes. Results that were made with it stay.",
+      v1`models/${model.id}`,
+      "#/models",
+    ),
   ];
   const training = facts([
     [

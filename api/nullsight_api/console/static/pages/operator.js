@@ -1,7 +1,7 @@
 // One stored operator: its spec, what it can teach, and its models.
 
 import { actionForm } from "../forms/form.js";
-import { get, getAll, remove, v1 } from "../lib/api.js";
+import { get, getAll, v1 } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { count, moment, plain, shape, title } from "../lib/format.js";
 import { fileOf } from "../lib/jobs.js";
@@ -96,16 +96,13 @@ function analysisCard(operator, others) {
 export async function operatorPage({ id: name }) {
   const [operator, operators] = await Promise.all([get(v1`operators/${name}`), getAll(v1`operators`)]);
   const [models, spec] = await Promise.all([getAll(v1`operators/${operator.id}/models`), specFacts(operator.spec)]);
-  const erase = async () => {
-    await remove(v1`operators/${operator.name}`);
-    location.hash = "#/operators";
-  };
   const actions = [
     h("a.button.primary", { href: `#/new?operator=${operator.id}` }, "Reconstruct with it"),
     deleteButton(
       "Delete this operator?",
       "Its jobs and models stay. Scripts and watched folders that name it will be refused.",
-      erase,
+      v1`operators/${operator.name}`,
+      "#/operators",
     ),
   ];
   return h(

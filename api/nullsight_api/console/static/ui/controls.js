@@ -1,5 +1,6 @@
 // Buttons, choices and questions.
 
+import { remove } from "../lib/api.js";
 import { h, uniqueId } from "../lib/dom.js";
 import { notice } from "./blocks.js";
 import { icon } from "./icons.js";
@@ -44,8 +45,8 @@ export function button(label, task, { kind = "plain", icon: picture, bare } = {}
   return element;
 }
 
-/** Ask first, then call `task`. */
-export function deleteButton(question, consequence, task) {
+/** Ask first, then delete `path` and go to the page `onward`. */
+export function deleteButton(question, consequence, path, onward) {
   const ask = () =>
     new Promise((resolve) => {
       const answer = (label, kind) => button(label, () => dialog.close(label), { kind });
@@ -58,7 +59,12 @@ export function deleteButton(question, consequence, task) {
       document.querySelector("main").append(dialog);
       dialog.showModal();
     });
-  return button("Delete", async () => (await ask()) && task(), { icon: "trash" });
+  const erase = async () => {
+    if (!(await ask())) return;
+    await remove(path);
+    location.hash = onward;
+  };
+  return button("Delete", erase, { icon: "trash" });
 }
 
 /** `options` are pairs of value and text. */
