@@ -7,7 +7,6 @@ from tempfile import SpooledTemporaryFile
 from typing import Any, BinaryIO, cast
 
 from fastapi import HTTPException, Request
-from pydantic import BaseModel
 from pydantic_core import from_json
 from starlette.datastructures import FormData, UploadFile
 from starlette.types import Message
@@ -72,13 +71,15 @@ async def reading(request: Request, limit: int) -> AsyncIterator[Body]:
         async with parsing as form:
             yield await _from_form(form)
     else:
-        yield await read_json(request, limit)
+        async with reading_json(request, limit) as body:
+            yield body
 
 
-async def read_json(request: Request, limit: int) -> Body:
+@asynccontextmanager
+async def reading_json(request: Request, limit: int) -> AsyncIterator[Body]:
     if is_form(request):
         raise HTTPException(415, "send JSON that names files by the ids that POST /v1/files gives")
-    return Body(_object(await limited(request, min(limit, MAX_JSON)).body(), "body"))
+    yield Body(_object(await limited(request, min(limit, MAX_JSON)).body(), "body"))
 
 
 @asynccontextmanager
@@ -92,43 +93,6 @@ async def receiving(request: Request, limit: int, name: str) -> AsyncIterator[Up
             await upload.write(chunk)
         await upload.seek(0)
         yield upload
-
-
-def documented_json(model: type[BaseModel]) -> dict[str, Any]:
-    """The OpenAPI entry of a body that `read_json` reads."""
-    return _entry({"application/json": _json_of(model)})
-
-
-def documented(model: type[BaseModel], *file_fields: str) -> dict[str, Any]:
-    """The OpenAPI entry of a body that `reading` reads."""
-    binary = {"type": "string", "format": "binary"}
-    texts = {name: {"type": "string"} for name in model.model_fields}
-    form = {
-        "type": "object",
-        "properties": texts | dict.fromkeys(file_fields, binary),
-        "required": [name for name, info in model.model_fields.items() if info.is_required()],
-        "additionalProperties": binary,
-    }
-    return _entry({"application/json": _json_of(model), "multipart/form-data": {"schema": form}})
-
-
-def documented_raw() -> dict[str, Any]:
-    """The OpenAPI entry of a body that `receiving` reads."""
-    return _entry({"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}})
-
-
-def documented_query(model: type[BaseModel]) -> dict[str, Any]:
-    """The OpenAPI entry of optional parameters that a route reads itself."""
-    fields = model.model_json_schema()["properties"]
-    return {"parameters": [{"name": name, "in": "query", "schema": schema} for name, schema in fields.items()]}
-
-
-def _json_of(model: type[BaseModel]) -> dict[str, Any]:
-    return {"schema": {"$ref": f"#/components/schemas/{model.__name__}"}}
-
-
-def _entry(content: dict[str, Any]) -> dict[str, Any]:
-    return {"requestBody": {"required": True, "content": content}}
 
 
 async def _from_form(form: FormData) -> Body:

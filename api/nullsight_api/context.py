@@ -13,9 +13,12 @@ from fastapi import Depends, Header, HTTPException, Request
 from fastapi.security import HTTPBearer
 from pydantic import Field
 
+from nullsight_api.checkers import Checkers
 from nullsight_api.dispatcher import Dispatcher
+from nullsight_api.endings import Endings
 from nullsight_core.queue import Broker
 from nullsight_core.schemas import Strict
+from nullsight_core.schemas.jobs import JobInfo
 from nullsight_core.settings import Settings
 from nullsight_core.store import Store
 from nullsight_core.store.keys import key_digest
@@ -26,7 +29,6 @@ Answer = TypeVar("Answer")
 LONGEST_WAIT = 3600.0
 KEY_SECONDS = 0.5  # how long a revoked key may still work, against a query in every request
 _LOOKUP_THREADS = 2  # more only fight over Python's lock, which makes the slowest answers slower
-_LARGE_CHECKS = 2  # at once; each may need several times its request's size in memory
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,9 @@ class Parts:
     store: Store
     broker: Broker
     dispatcher: Dispatcher
+    checkers: Checkers
+    endings: Endings
     lookups: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(_LOOKUP_THREADS, "lookup"))
-    large_checks: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_LARGE_CHECKS))
     known_keys: dict[str, tuple[str, float]] = field(default_factory=dict)
     """By a key's hash: its project, and when to ask again."""
 
@@ -93,6 +96,13 @@ async def _patience(
 Project = Annotated[str, Depends(authenticate)]
 Patience = Annotated[float, Depends(_patience)]
 IdempotencyKey = Annotated[str | None, Header(min_length=1, max_length=255)]
+
+
+async def find_job(service: Service, project: Project, job_id: str) -> JobInfo:
+    return await service.look_up(service.store.jobs.get, project, job_id)
+
+
+Job = Annotated[JobInfo, Depends(find_job)]
 
 
 class Paging(Strict):

@@ -4,25 +4,24 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from typing import Any
 
-from fastapi import Request, Response
+from fastapi import Request
 
 from nullsight_api.context import Parts
 from nullsight_core.schemas.jobs import JobInfo
 from nullsight_core.store import OUTAGE, NotFoundError
 
-# A pause is a share of the time waited so far: short jobs answer at once, and long ones cost little.
-PAUSE_SHARE, SHORTEST_PAUSE, LONGEST_PAUSE = 0.1, 0.003, 0.2
+# Unless the job's worker rings first, a pause is a share of the time waited so far, so long jobs cost little.
+PAUSE_SHARE, SHORTEST_PAUSE, LONGEST_PAUSE = 0.1, 0.02, 0.2
 KEEP_ALIVE_SECONDS = 15  # proxies close a silent stream
-SUBMITTED: dict[int | str, dict[str, Any]] = {
-    200: {"description": "The job, which has ended"},
-    202: {"model": JobInfo, "description": "The job, which has not ended yet"},
-}
 
 
-async def _again(service: Parts, project: str, job: JobInfo, waited: float, left: float) -> JobInfo:
-    await asyncio.sleep(min(max(PAUSE_SHARE * waited, SHORTEST_PAUSE), LONGEST_PAUSE, left))
+async def _again(
+    service: Parts, project: str, job: JobInfo, ending: asyncio.Event, waited: float, left: float
+) -> JobInfo:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(ending.wait(), min(max(PAUSE_SHARE * waited, SHORTEST_PAUSE), LONGEST_PAUSE, left))
+    ending.clear()
     with suppress(*OUTAGE):  # the wait outlasts a restart of the database
         return await service.look_up(service.store.jobs.get, project, job.id)
     return job
@@ -30,26 +29,17 @@ async def _again(service: Parts, project: str, job: JobInfo, waited: float, left
 
 async def wait_for_end(request: Request, service: Parts, project: str, job: JobInfo, seconds: float) -> JobInfo:
     """The job once it has ended, or as it stands after `seconds`."""
-    start = time.monotonic()
+    start, ending = time.monotonic(), service.endings.of(job.id)
     while not job.ended and (waited := time.monotonic() - start) < seconds:
         if await request.is_disconnected():
             break
-        job = await _again(service, project, job, waited, seconds - waited)
-    return job
-
-
-async def answer_submission(
-    request: Request, response: Response, service: Parts, project: str, job: JobInfo, seconds: float
-) -> JobInfo:
-    job = await wait_for_end(request, service, project, job, seconds)
-    response.status_code = 200 if job.ended else 202
-    response.headers["Location"] = request.url_for("get_job", job_id=job.id).path
+        job = await _again(service, project, job, ending, waited, seconds - waited)
     return job
 
 
 async def events(service: Parts, project: str, job: JobInfo, seconds: float) -> AsyncIterator[str]:
     """Server-sent events that each hold the job: "progress" when it changes, and "end" last, if within `seconds`."""
-    start = time.monotonic()
+    start, ending = time.monotonic(), service.endings.of(job.id)
     shown, shown_at = None, start
     with suppress(NotFoundError):  # deleted meanwhile
         while not job.ended:
@@ -58,7 +48,7 @@ async def events(service: Parts, project: str, job: JobInfo, seconds: float) -> 
                 shown, shown_at = job, time.monotonic()
             if (waited := time.monotonic() - start) >= seconds:
                 return
-            job = await _again(service, project, job, waited, seconds - waited)
+            job = await _again(service, project, job, ending, waited, seconds - waited)
         yield _event("end", job)
 
 

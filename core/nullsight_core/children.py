@@ -3,6 +3,8 @@
 import subprocess
 import sys
 from contextlib import suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,17 @@ def start_module(module: str, settings: Settings, *arguments: str, **options: An
         start_new_session=True,
         **options,
     )
+
+
+def start_connected(
+    module: str, settings: Settings, *arguments: str, **options: Any
+) -> tuple[subprocess.Popen[bytes], Connection]:
+    """The same, with a pipe. The child's first argument is the descriptor of its end."""
+    ours, theirs = Pipe()
+    with theirs:
+        number = theirs.fileno()
+        options |= {"pass_fds": [number], "stdin": subprocess.DEVNULL}
+        return start_module(module, settings, str(number), *arguments, **options), ours
 
 
 def die_first() -> None:

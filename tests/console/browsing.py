@@ -7,13 +7,13 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import expect
 
+from tests.service.replies import npy
+
 HOSTILE = "<img src=x onerror=alert(1)> '&amp; $(id) `id` =1+1 é"
 
 
 def npy_file(name, array):
-    stream = BytesIO()
-    np.save(stream, array)
-    return {"name": name, "mimeType": "application/octet-stream", "buffer": stream.getvalue()}
+    return {"name": name, "mimeType": "application/octet-stream", "buffer": npy(array)}
 
 
 def visit(page, address, heading):

@@ -2,16 +2,13 @@ import os
 import re
 import shutil
 from contextlib import ExitStack
-from types import SimpleNamespace
 from urllib.parse import quote
 
-import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from scipy import ndimage
-from skimage import data
 
 from nullsight import Client
+from tests.service.samples import small_scene
 from tests.service.servers import Deployment
 
 PATIENCE = 120_000  # milliseconds; only a failing test waits so long, but a loaded machine may take a good part of it
@@ -35,10 +32,7 @@ def client(service, monkeypatch, tmp_path):
 
 @pytest.fixture(scope="session")
 def photo():
-    clean = data.camera()[100:228:4, 180:340:4].astype(np.float32) / 255
-    psf = np.array([[0, 1, 0], [1, 4, 3], [0, 2, 1]], np.float32) / 12
-    blurred = np.random.default_rng(0).normal(ndimage.convolve(clean, psf), 0.005).astype(np.float32)
-    return SimpleNamespace(clean=clean, psf=psf, blurred=blurred)
+    return small_scene()
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ from scipy import ndimage
 from skimage import data
 
 from nullsight import Blur, Mask
-from nullsight_api.routes.views_cache import Cache
-from nullsight_api.routes.views_layers import Layer, limits, tile
-from nullsight_api.routes.views_mapping import mapped_arrays
-from nullsight_api.routes.views_residual import residual
+from nullsight_api.views.cache import Cache
+from nullsight_api.views.mapping import mapped_arrays
+from nullsight_api.views.planes import Layer, limits, tile
+from nullsight_api.views.residual import residual
 from nullsight_core.problem import build_problem, calibrate
 from nullsight_core.schemas import Recipe, parse_operator
 

@@ -1,12 +1,8 @@
-from types import SimpleNamespace
-
-import numpy as np
 import pytest
-from scipy import ndimage
-from skimage import data
 
 from nullsight import Client
 
+from .samples import small_scene
 from .servers import S3, STACKS, Postgres, deployed
 
 
@@ -47,10 +43,4 @@ def client(service):
 
 @pytest.fixture(scope="session")
 def scene():
-    """A small photograph, with a blurred and a half-observed measurement of it."""
-    random = np.random.default_rng(0)
-    clean = data.camera()[100:228:4, 180:340:4].astype(np.float32) / 255
-    psf = np.array([[0, 1, 0], [1, 4, 3], [0, 2, 1]], np.float32) / 12
-    mask = random.random(clean.shape) < 0.6
-    blurred = random.normal(ndimage.convolve(clean, psf), 0.005).astype(np.float32)
-    return SimpleNamespace(clean=clean, psf=psf, blurred=blurred, mask=mask, holes=clean * mask)
+    return small_scene()

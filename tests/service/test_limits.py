@@ -10,11 +10,11 @@ import pytest
 import tifffile
 from prometheus_client.parser import text_string_to_metric_families
 
-from nullsight import Client, RequestError
+from nullsight import Client, Mask, RequestError
 from nullsight_api.intake import LARGE
 
 from .replies import assert_refused, npy
-from .servers import deployed, eventually
+from .servers import deployed, eventually, is_alive
 
 FRAME = {"measurement": ("frame.npy", npy(np.eye(8)))}
 
@@ -72,6 +72,20 @@ def test_a_large_file_is_checked_in_another_process_with_the_same_answers(api, c
     with pytest.raises(RequestError, match="axes") as refusal:
         client.submit(path, axes="ZYX")
     assert (refusal.value.status, api.stored()) == (422, before)
+
+
+def test_a_large_stored_operator_is_checked_apart_by_a_process_that_stays_or_is_replaced(api, client):
+    seen = np.ones((2049, 2048))
+    client.add_operator(Mask(mask=seen), "large")
+    (checker,) = api.api.family()[1:]
+    with pytest.raises(RequestError, match="mask"):
+        client.submit(np.eye(8), "large")
+    assert api.api.family()[1:] == [checker]
+    checker.kill()
+    eventually(lambda: not is_alive(checker))
+    assert client.submit(seen.astype(np.uint8), "large", method="tv").status == "queued"
+    (successor,) = api.api.family()[1:]
+    assert successor != checker
 
 
 @pytest.mark.parametrize("path", ["/v1/files", "/v1/reconstructions"])

@@ -12,7 +12,7 @@ from sqlalchemy import select, update
 
 from nullsight_core.queue import Broker
 from nullsight_core.schemas import Identity, Progress
-from nullsight_core.schemas.jobs import Failure, JobInfo, Page, ReconstructionRequest, TrainingRequest
+from nullsight_core.schemas.jobs import Failure, JobInfo, Page, TrainingRequest
 from nullsight_core.settings import Settings
 from nullsight_core.store import (
     RECONSTRUCTION,
@@ -27,6 +27,7 @@ from nullsight_core.store import (
 )
 
 from .cards import make_card
+from .samples import add_job
 
 CARD = make_card(Identity())
 
@@ -38,13 +39,6 @@ def store(request, tmp_path):
         for project in ("a", "b"):
             store.keys.create(project)
         yield store
-
-
-def add_job(store, project="a", model_id=None):
-    frame = Input.new("frame", np.ones((2, 2)))
-    return store.jobs.add(
-        project, ReconstructionRequest(measurement=frame.info.id), {frame.info.id: frame}, None, model_id
-    )
 
 
 def claim_all(store):

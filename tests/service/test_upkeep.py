@@ -10,7 +10,6 @@ from sqlalchemy import select
 
 from nullsight import Client, InputError, Mask
 from nullsight_core.schemas import Identity
-from nullsight_core.schemas.jobs import ReconstructionRequest
 from nullsight_core.settings import Settings
 from nullsight_core.store import RECONSTRUCTION, Input, StorageError, StorageFullError, Store, tables
 from nullsight_core.store.backup import ROWS, back_up, restore
@@ -18,6 +17,7 @@ from nullsight_core.store.blobs import KEPT
 from nullsight_core.store.upkeep import delete_older, sweep
 
 from .cards import make_card
+from .samples import add_job
 from .servers import ONE_STACK, deployed
 
 KINDS = ("sqlite+folder", "postgresql+s3")
@@ -42,11 +42,6 @@ def store(request, new_store):
     store.adopt_storage()
     store.keys.create("a")
     return store
-
-
-def add_job(store, frame=None):
-    frame = frame or Input.new("frame", np.ones((2, 2)))
-    return store.jobs.add("a", ReconstructionRequest(measurement=frame.info.id), {frame.info.id: frame})
 
 
 def upload(store):
@@ -97,8 +92,8 @@ def test_a_database_refuses_a_storage_that_is_not_its_own(new_store):
 
 def test_pruning_spares_whatever_is_in_use(store):
     shared, unused = upload(store), upload(store)
-    ended = [store.jobs.cancel("a", add_job(store, frame).id) for frame in (shared, None)]
-    waiting = add_job(store, shared)
+    ended = [store.jobs.cancel("a", add_job(store, frame=frame).id) for frame in (shared, None)]
+    waiting = add_job(store, frame=shared)
     store.blobs.write_file("file_of_a_killed_api", np.ones(3))
     store.blobs.write_checkpoint(waiting.id, 1, b"needed")
     before = contents(store)

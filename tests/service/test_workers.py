@@ -12,14 +12,15 @@ import torch
 
 from nullsight import Blur, JobError
 from nullsight_core.schemas import Recipe
-from nullsight_core.schemas.jobs import KINDS, ReconstructionRequest
+from nullsight_core.schemas.jobs import KINDS
 from nullsight_core.settings import Settings
-from nullsight_core.store import RECONSTRUCTION, TRAINING, Input, Store
+from nullsight_core.store import RECONSTRUCTION, TRAINING, Store
 from nullsight_solvers import reconstruct
 from nullsight_worker.devices import Slot, plan_slots
 from nullsight_worker.fitting import NoMemoryError, fit_in_memory
 from nullsight_worker.supervisor import Supervisor
 
+from .samples import add_job
 from .servers import ONE_STACK
 
 LINUX = pytest.mark.skipif(not hasattr(psutil.Process, "rlimit"), reason="only Linux can limit another process")
@@ -91,10 +92,10 @@ def test_a_result_that_meets_a_full_disk_leaves_nothing(service, client):
 
 
 def test_a_stuck_job_is_killed_but_only_once_the_worker_has_the_apis_storage(tmp_path):
-    settings, frame = Settings(data=tmp_path, grace=0.3), Input.new("frame", np.eye(8))
+    settings = Settings(data=tmp_path, grace=0.3)
     with closing(Store(settings)) as store:
         store.keys.create("a")
-        job = store.jobs.add("a", ReconstructionRequest(measurement=frame.info.id), {frame.info.id: frame})
+        job = add_job(store)
         others = set(psutil.Process().children())
         with closing(Supervisor(store, settings, Slot(RECONSTRUCTION, "cpu", 1))) as supervisor:
             (executor,) = set(psutil.Process().children()) - others

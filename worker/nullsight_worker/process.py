@@ -4,9 +4,8 @@ import signal
 import subprocess
 import time
 from contextlib import suppress
-from multiprocessing import Pipe
 
-from nullsight_core.children import start_module
+from nullsight_core.children import start_connected
 from nullsight_core.settings import Settings
 from nullsight_worker.devices import Slot
 from nullsight_worker.protocol import Message, receive, send
@@ -24,18 +23,7 @@ class ExecutorProcess:
     """Starts an executor, and returns when it can take a job."""
 
     def __init__(self, settings: Settings, slot: Slot) -> None:
-        self._pipe, theirs = Pipe()
-        with theirs:
-            number = theirs.fileno()
-            self._process = start_module(
-                "nullsight_worker.executor",
-                settings,
-                str(number),
-                slot.device,
-                str(slot.share),
-                pass_fds=[number],
-                stdin=subprocess.DEVNULL,
-            )
+        self._process, self._pipe = start_connected("nullsight_worker.executor", settings, slot.device, str(slot.share))
         self.receive(timeout=None)
 
     @property

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
+from nullsight_core.bell import ring
 from nullsight_core.logs import log_job
 from nullsight_core.schemas import Progress
 from nullsight_core.schemas.jobs import Failure
@@ -125,6 +126,7 @@ class Supervisor:
         else:
             self._record(claim, ending)
         self._patiently(partial(self._store.jobs.tidy, claim.id, claim.attempt))
+        ring(self._settings, claim.id)
 
     def _follow(self, claim: Claim, executor: ExecutorProcess) -> Message:
         """Relay progress until the job ends, is stuck, or is no longer this worker's to run."""

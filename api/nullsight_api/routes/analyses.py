@@ -4,10 +4,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from nullsight_api.bodies import Body, documented_json, read_json
+from nullsight_api.bodies import Body, reading_json
+from nullsight_api.checks import Intake
 from nullsight_api.context import Project, Service
 from nullsight_api.inputs import Inputs
-from nullsight_api.intake import Intake, take_in
+from nullsight_api.intake import take_in
+from nullsight_api.openapi import documented_json
 from nullsight_core.problem import analyze
 from nullsight_core.schemas import validating
 from nullsight_core.schemas.analysis import Analysis
@@ -36,8 +38,8 @@ async def get_analysis(
 @router.post("/analysis", openapi_extra=documented_json(AnalysisRequest))
 async def analyze_operators(request: Request, service: Service, project: Project) -> Analysis:
     """The same, for operators that need not be stored."""
-    body = await read_json(request, service.settings.max_upload)
-    return await take_in(analyze_request, Analysis, service, project, body)
+    async with reading_json(request, service.settings.max_upload) as body:
+        return await take_in(analyze_request, Analysis, service, project, body)
 
 
 def analyze_request(intake: Intake) -> Analysis:

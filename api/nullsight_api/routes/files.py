@@ -10,11 +10,13 @@ from fastapi.concurrency import run_in_threadpool
 from numpy.lib import format as npy_format
 from starlette.datastructures import UploadFile
 
-from nullsight_api.bodies import Body, documented_raw, receiving
+from nullsight_api.bodies import Body, receiving
+from nullsight_api.checks import Intake
 from nullsight_api.context import IdempotencyKey, Paging, Project, Service
 from nullsight_api.downloads import ARRAY_RESPONSES, Download, download
 from nullsight_api.inputs import decode
-from nullsight_api.intake import Intake, check_room, take_in
+from nullsight_api.intake import check_room, take_in
+from nullsight_api.openapi import documented_raw
 from nullsight_core import formats
 from nullsight_core.formats.base import check_header
 from nullsight_core.schemas.jobs import FileInfo, Page

@@ -5,10 +5,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from nullsight_api.bodies import Body, documented_raw, receiving
+from nullsight_api.bodies import Body, receiving
+from nullsight_api.checks import Intake
 from nullsight_api.context import Paging, Project, Service
 from nullsight_api.inputs import stored_operator
-from nullsight_api.intake import Intake, check_room, take_in
+from nullsight_api.intake import check_room, take_in
+from nullsight_api.openapi import documented_raw
 from nullsight_core.formats.models import decode_model
 from nullsight_core.problem import operator_key
 from nullsight_core.schemas import InputError, validating

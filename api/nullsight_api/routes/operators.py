@@ -4,10 +4,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from nullsight_api.bodies import documented, reading
+from nullsight_api.bodies import reading
+from nullsight_api.checks import Intake
 from nullsight_api.context import Paging, Project, Service
 from nullsight_api.inputs import Inputs
-from nullsight_api.intake import Intake, check_room, take_in
+from nullsight_api.intake import check_room, take_in
+from nullsight_api.openapi import documented
 from nullsight_core.problem import check_operator
 from nullsight_core.schemas import validating
 from nullsight_core.schemas.jobs import OperatorInfo, OperatorRequest, Page

@@ -1,12 +1,12 @@
 """Submitting a reconstruction. Whatever can be refused is refused before anything is stored."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter
 
-from nullsight_api.bodies import documented, reading
-from nullsight_api.context import IdempotencyKey, Patience, Project, Service
+from nullsight_api.bodies import reading
+from nullsight_api.checks import Intake
 from nullsight_api.inputs import Inputs
-from nullsight_api.intake import Intake, check_room, take_in
-from nullsight_api.watching import SUBMITTED, answer_submission
+from nullsight_api.openapi import documented
+from nullsight_api.submission import SUBMITTED, Submitted
 from nullsight_core.placement import result_metadata
 from nullsight_core.problem import Problem, build_problem, check_model, misfit, operator_key
 from nullsight_core.problem.models import USABLE
@@ -21,19 +21,9 @@ _FIND_THEIR_MODEL = ("auto", "moi", "pnp")
 
 
 @router.post("", responses=SUBMITTED, openapi_extra=documented(ReconstructionRequest, "measurement", "reference"))
-async def submit_reconstruction(
-    request: Request,
-    response: Response,
-    service: Service,
-    project: Project,
-    patience: Patience,
-    idempotency_key: IdempotencyKey = None,
-) -> JobInfo:
+async def submit_reconstruction(submission: Submitted) -> JobInfo:
     """Queue a job. Sent again with the same `Idempotency-Key`, it answers with the same job."""
-    await check_room(request, service, project, True, idempotency_key)
-    async with reading(request, service.settings.max_upload) as body:
-        job = await take_in(add_reconstruction, JobInfo, service, project, body, idempotency_key)
-    return await answer_submission(request, response, service, project, job, patience)
+    return await submission.queue(reading, add_reconstruction)
 
 
 def add_reconstruction(intake: Intake) -> JobInfo:

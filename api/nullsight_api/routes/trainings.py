@@ -1,12 +1,12 @@
 """Submitting a training. Its files are read once, one at a time, and it is refused before anything is stored."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter
 
-from nullsight_api.bodies import Body, documented_json, read_json
-from nullsight_api.context import IdempotencyKey, Patience, Project, Service
+from nullsight_api.bodies import Body, reading_json
+from nullsight_api.checks import Intake
 from nullsight_api.inputs import Inputs
-from nullsight_api.intake import Intake, check_room, take_in
-from nullsight_api.watching import SUBMITTED, answer_submission
+from nullsight_api.openapi import documented_json
+from nullsight_api.submission import SUBMITTED, Submitted
 from nullsight_core.problem import survey
 from nullsight_core.schemas import Array, InputError, validating
 from nullsight_core.schemas.jobs import FileInfo, JobInfo, TrainingRequest
@@ -17,19 +17,9 @@ router = APIRouter(prefix="/trainings", tags=["jobs"])
 
 
 @router.post("", responses=SUBMITTED, openapi_extra=documented_json(TrainingRequest))
-async def submit_training(
-    request: Request,
-    response: Response,
-    service: Service,
-    project: Project,
-    patience: Patience,
-    idempotency_key: IdempotencyKey = None,
-) -> JobInfo:
+async def submit_training(submission: Submitted) -> JobInfo:
     """Queue a job whose result is a stored model. Once it has succeeded, its `model` is that model's id."""
-    await check_room(request, service, project, True, idempotency_key)
-    body = await read_json(request, service.settings.max_upload)
-    job = await take_in(add_training, JobInfo, service, project, body, idempotency_key)
-    return await answer_submission(request, response, service, project, job, patience)
+    return await submission.queue(reading_json, add_training)
 
 
 def add_training(intake: Intake) -> JobInfo:

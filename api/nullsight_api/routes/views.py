@@ -7,8 +7,9 @@ import numpy as np
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from nullsight_api.context import Project, Service
-from nullsight_api.routes.views_layers import TILE, Component, LayerName, layer_names, layer_of, limits, result_of, tile
+from nullsight_api.context import Job, Service
+from nullsight_api.views.layers import LayerName, layer_names, layer_of, result_of
+from nullsight_api.views.planes import TILE, Component, limits, tile
 from nullsight_core import formats
 from nullsight_core.schemas import InputError, Strict
 from nullsight_core.schemas.base import Record
@@ -59,22 +60,21 @@ class Npy(Response):
 
 
 @router.get("/layers")
-def list_layers(service: Service, project: Project, job_id: str) -> Contents:
-    job = service.store.jobs.get(project, job_id)
+def list_layers(service: Service, job: Job) -> Contents:
     names, result = layer_names(service.store, job), result_of(service.store, job)
     fitting = [name for name in formats.FORMATS if _holds(name, result.image.shape, result.report.axes)]
     return Contents(layers=names, atoms=0 if result.atoms is None else len(result.atoms), formats=fitting)
 
 
 @router.get("/plane")
-def get_plane(service: Service, project: Project, job_id: str, wanted: Annotated[Plane, Query()]) -> PlaneInfo:
-    layer = layer_of(service.store, service.store.jobs.get(project, job_id), wanted.layer)
+def get_plane(service: Service, job: Job, wanted: Annotated[Plane, Query()]) -> PlaneInfo:
+    layer = layer_of(service.store, job, wanted.layer)
     low, high = limits(layer.plane(wanted.at), wanted.component)
     return PlaneInfo(
         axes=layer.axes,
         shape=layer.array.shape,
         picture_axes=layer.picture_axes,
-        is_complex=bool(np.iscomplexobj(layer.array) or np.iscomplexobj(layer.minus if layer.minus is not None else 0)),
+        is_complex=layer.is_complex,
         tile=TILE,
         low=low,
         high=high,
@@ -82,9 +82,9 @@ def get_plane(service: Service, project: Project, job_id: str, wanted: Annotated
 
 
 @router.get("/tile", response_class=Npy)
-def get_tile(service: Service, project: Project, job_id: str, wanted: Annotated[Tile, Query()]) -> Response:
+def get_tile(service: Service, job: Job, wanted: Annotated[Tile, Query()]) -> Response:
     """A NumPy file of float32, as (channel, row, column), in the layer's own units. NaN is a hole."""
-    plane = layer_of(service.store, service.store.jobs.get(project, job_id), wanted.layer).plane(wanted.at)
+    plane = layer_of(service.store, job, wanted.layer).plane(wanted.at)
     values, stream = tile(plane, wanted.level, wanted.row, wanted.column, wanted.component), BytesIO()
     np.save(stream, np.ascontiguousarray(values, "<f4"), allow_pickle=False)
     return Npy(stream.getbuffer(), headers={"Cache-Control": "no-store"})

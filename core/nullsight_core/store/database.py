@@ -9,7 +9,7 @@ from typing import Any
 from alembic import command
 from alembic.config import Config
 from pydantic_core import from_json
-from sqlalchemy import URL, Connection, Engine, Executable, Row, create_engine, event, exc, extract, func, make_url
+from sqlalchemy import URL, Connection, Engine, Executable, create_engine, event, exc, extract, func, make_url
 
 from nullsight_core.settings import Settings
 
@@ -43,7 +43,7 @@ class Database:
     def begin(self) -> AbstractContextManager[Connection]:
         return self.engine.begin()
 
-    def rows(self, query: Executable, values: Mapping[str, object] | None = None) -> Sequence[Row[Any]]:
+    def rows(self, query: Executable, values: Mapping[str, object] | None = None) -> Sequence[Any]:
         """A read that stands alone."""
         try:
             return self._read(query, values)
@@ -67,7 +67,7 @@ class Database:
         self.engine.dispose()
         self._reader.dispose()
 
-    def _read(self, query: Executable, values: Mapping[str, object] | None) -> Sequence[Row[Any]]:
+    def _read(self, query: Executable, values: Mapping[str, object] | None) -> Sequence[Any]:
         with self._reader.connect() as connection:
             return connection.execute(query, values).all()
 

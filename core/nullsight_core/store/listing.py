@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 from pydantic_core import to_json
-from sqlalchemy import JSON, Double, Select, String, bindparam, cast, func, select
+from sqlalchemy import JSON, Double, Executable, String, bindparam, cast, func, select
 
 from nullsight_core.schemas.jobs import JobInfo
 from nullsight_core.store.database import Database
@@ -31,7 +31,7 @@ def page_json(database: Database, project: str, limit: int, cursor: int | None, 
 
 
 @cache  # building a statement takes longer than running it
-def _query(filters: tuple[str, ...]) -> Select[Any]:
+def _query(filters: tuple[str, ...]) -> Executable:
     shown = (
         func.coalesce(cast(jobs.c[name], String), "null") if name in _DOCUMENTS else jobs.c[name] for name in _FIELDS
     )
