@@ -17,6 +17,7 @@ MAX_JSON = 32 * 2**20  # JSON is parsed in memory; larger arrays travel as files
 MAX_DEPTH = 200  # the parser's own limit
 MAX_PARTS = 64
 IN_MEMORY = 2**20  # a longer upload goes to a temporary file, which has no name and so cannot be left behind
+_GATHERED = 2**20  # bytes; memory against the trips to a thread, which writes each piece to disk
 _JSON_FIELDS = frozenset({"operator", "spec", "options"})
 _ARRAY_FIELDS = frozenset({"measurement", "reference"})
 
@@ -51,10 +52,14 @@ def limited(request: Request, limit: int) -> Request:
 
     async def receive() -> Message:
         nonlocal received
-        message = await request.receive()
-        received += len(message.get("body", b""))
-        if received > limit:
-            raise _too_long(limit)
+        pieces, enough = [], received + _GATHERED
+        while (message := await request.receive())["type"] == "http.request":
+            pieces.append(message.get("body", b""))
+            received += len(pieces[-1])
+            if received > limit:
+                raise _too_long(limit)
+            if received >= enough or not message.get("more_body"):
+                return {**message, "body": b"".join(pieces)}
         return message
 
     return Request(request.scope, receive)

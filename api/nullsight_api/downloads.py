@@ -1,10 +1,14 @@
 """An array as a file to download."""
 
+import asyncio
+from collections.abc import AsyncIterator
 from io import BytesIO
 from typing import Any
 
+import numpy as np
 from fastapi import Response
 from fastapi.responses import StreamingResponse
+from numpy.lib import format as npy_format
 from pydantic import Field
 
 from nullsight_core import formats
@@ -24,14 +28,29 @@ class Download(Strict):
 def download(stem: str, content: formats.Loaded, wanted: Download) -> Response:
     """`stem` goes into a header, so it is made of ids and never of a user's text."""
     format = _format(wanted.format)
+    pieces = _encode(content, format)
+    size, media_type = sum(map(len, pieces)), formats.FORMATS[format]
+    headers = {"Content-Disposition": f'attachment; filename="{stem}.{format}"', "Content-Length": str(size)}
+    if size <= _CHUNK:
+        return Response(b"".join(pieces), headers=headers, media_type=media_type)
+    return StreamingResponse(_chunks(pieces), headers=headers, media_type=media_type)
+
+
+def _encode(content: formats.Loaded, format: str) -> list[memoryview]:
     stream = BytesIO()
+    if format == "npy":  # a header and then the array's own memory, with no copy
+        array = np.ascontiguousarray(content.array)
+        npy_format.write_array_header_1_0(stream, npy_format.header_data_from_array_1_0(array))
+        return [stream.getbuffer(), array.reshape(-1).view(np.uint8).data]
     formats.write(stream, content.array, content.axes, format, content.metadata)
-    data, media_type = stream.getbuffer(), formats.FORMATS[format]
-    headers = {"Content-Disposition": f'attachment; filename="{stem}.{format}"', "Content-Length": str(len(data))}
-    if len(data) <= _CHUNK:
-        return Response(data, headers=headers, media_type=media_type)
-    chunks = (data[start : start + _CHUNK] for start in range(0, len(data), _CHUNK))
-    return StreamingResponse(chunks, headers=headers, media_type=media_type)
+    return [stream.getbuffer()]
+
+
+async def _chunks(pieces: list[memoryview]) -> AsyncIterator[memoryview]:
+    for piece in pieces:
+        for start in range(0, len(piece), _CHUNK):
+            yield piece[start : start + _CHUNK]
+            await asyncio.sleep(0)  # or a fast client would hold up all others
 
 
 def _format(name: str) -> str:

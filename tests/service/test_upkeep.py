@@ -2,6 +2,7 @@
 
 import time
 from contextlib import ExitStack, closing
+from io import BytesIO
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from sqlalchemy import select
 
 from nullsight import Client, InputError, Mask
+from nullsight_core.problem import Result
 from nullsight_core.schemas import Identity
 from nullsight_core.settings import Settings
 from nullsight_core.store import RECONSTRUCTION, Input, StorageError, StorageFullError, Store, tables
@@ -17,6 +19,7 @@ from nullsight_core.store.blobs import KEPT
 from nullsight_core.store.upkeep import delete_older, sweep
 
 from .cards import make_card
+from .replies import npy
 from .samples import add_job
 from .servers import ONE_STACK, deployed
 
@@ -62,6 +65,18 @@ def test_a_name_holds_a_whole_file_or_nothing(store, size):
     del target
     storage.write("files/whole", data)
     assert contents(store) == {"files/whole": data}
+
+
+def test_arrays_of_any_layout_are_stored_as_numpy_reads_them(store):
+    image = np.random.default_rng(0).random((1100, 1000), np.float32)
+    arrays = {"image": image, "range_part": image.T, "backprojection": (1j * image)[::-2], "atoms": image > 0.5}
+    store.blobs.write_file("file", image)
+    size = store.blobs.write_result("job", 1, Result(report=None, **arrays))
+    file, result = (contents(store)[name] for name in ("files/file.npy", "results/job.1.npz"))
+    assert (file, len(result)) == (npy(image), size)
+    for name, array in np.load(BytesIO(result)).items():
+        np.testing.assert_array_equal(array, arrays.pop(name), strict=True)
+    assert not arrays
 
 
 def test_a_folder_leaves_the_last_of_its_disk_to_the_database(new_store, monkeypatch):

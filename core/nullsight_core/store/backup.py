@@ -19,7 +19,7 @@ from sqlalchemy import Connection, Engine, Table, delete, func, insert, select, 
 
 from nullsight_core.schemas import InputError
 from nullsight_core.store import Store, tables
-from nullsight_core.store.blobs import KEPT
+from nullsight_core.store.blobs import CHUNK, KEPT
 from nullsight_core.store.storage import Folder, Storage
 from nullsight_core.store.upkeep import needed_names
 
@@ -28,7 +28,6 @@ _OWNER = "instance"
 _TABLES = {table.name: table for table in tables.metadata.sorted_tables if table is not tables.workers}
 _NAME = re.compile(rf"({'|'.join(KEPT)})/\w[\w.]*")
 _BATCH = 500
-_CHUNK = 2**22
 _SNAPSHOT = {
     "sqlite": "BEGIN",
     "postgresql": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL idle_in_transaction_session_timeout = 0",
@@ -123,7 +122,7 @@ def _copy(source: Storage, target: Storage, names: Iterable[str]) -> tuple[int, 
         if name not in present:
             try:
                 with source.reading(name) as original, target.writing(name) as copy:
-                    shutil.copyfileobj(original, copy, _CHUNK)
+                    shutil.copyfileobj(original, copy, CHUNK)
                 new += 1
             except FileNotFoundError:
                 absent.add(name)

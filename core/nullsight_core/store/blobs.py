@@ -3,13 +3,14 @@
 A running job also has scratch files, of which the database knows nothing. Each attempt replaces only its own.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import BytesIO
-from types import SimpleNamespace
-from typing import BinaryIO
+from typing import IO, Any, BinaryIO
+from zipfile import ZipFile
 
 import numpy as np
+from numpy.lib import format as npy_format
 
 from nullsight_core.problem.result import Result
 from nullsight_core.schemas import Array, Report
@@ -21,6 +22,7 @@ KEPT = ("files", "results", "models")
 """The folders whose names the database holds."""
 SCRATCH = "scratch"
 OWNERS = "owners"
+CHUNK = 2**22  # bytes that are read or written at once
 
 
 class LostError(Exception):
@@ -47,6 +49,13 @@ class Blobs:
         with self.storage.writing(file_name(file_id)) as target:
             _save(target, array)
 
+    def write_samples(
+        self, file_id: str, shape: tuple[int, ...], dtype: np.dtype[Any], chunks: Iterable[bytes]
+    ) -> None:
+        """The same, for an array that comes in pieces, in C order."""
+        with self.storage.writing(file_name(file_id)) as target:
+            _save_samples(target, shape, dtype, chunks)
+
     def read_file(self, file_id: str) -> Array:
         with self._reading(file_name(file_id)) as source:
             return np.load(source, allow_pickle=False)
@@ -58,7 +67,10 @@ class Blobs:
         """Return its bytes. Each attempt has its own name, so a worker that has lost the job overwrites nothing."""
         arrays = {name: value for name, value in vars(result).items() if isinstance(value, np.ndarray)}
         with self.storage.writing(result_name(job_id, attempt)) as target:
-            np.savez(target, **arrays)  # type: ignore[arg-type]
+            with ZipFile(target, "w") as archive:
+                for name, array in arrays.items():
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                        _save(member, array)
             return target.tell()
 
     def read_result(self, job_id: str, attempt: int, report: Report) -> Result:
@@ -69,7 +81,7 @@ class Blobs:
         """One image of a result, without reading the others."""
         with self._reading(result_name(job_id, attempt)) as source, np.load(source, allow_pickle=False) as arrays:
             image = arrays["range_part" if part == "range" else "image"]
-            return image - arrays["range_part"] if part == "kernel" else image
+            return np.subtract(image, arrays["range_part"], out=image) if part == "kernel" else image
 
     def remove_result(self, job_id: str, attempt: int) -> None:
         self._discard(result_name(job_id, attempt))
@@ -140,9 +152,20 @@ class Blobs:
             self.storage.remove(name)
 
 
-def _save(target: BinaryIO, array: Array) -> None:
-    """Given a real file, NumPy writes it in C, and loses the cause of a failure."""
-    np.save(SimpleNamespace(write=target.write), array, allow_pickle=False)
+def _save(target: IO[bytes], array: Array) -> None:
+    """What `np.save` writes. That copies the array or, given a real file, loses the cause of a failure."""
+    data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+    _save_samples(
+        target, array.shape, array.dtype, (data[start : start + CHUNK] for start in range(0, len(data), CHUNK))
+    )
+
+
+def _save_samples(
+    target: IO[bytes], shape: tuple[int, ...], dtype: np.dtype[Any], chunks: Iterable[bytes | memoryview]
+) -> None:
+    npy_format.write_array_header_1_0(target, {"descr": dtype.str, "fortran_order": False, "shape": shape})
+    for chunk in chunks:
+        target.write(chunk)
 
 
 def _checkpoint(job_id: str, attempt: int) -> str:

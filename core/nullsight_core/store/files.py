@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from typing import Any, BinaryIO, Self
 
 import numpy as np
-from numpy.lib import format as npy_format
 from sqlalchemy import Connection, delete, func, insert, select
 from sqlalchemy.exc import IntegrityError
 
@@ -18,14 +17,13 @@ from nullsight_core.problem import digest
 from nullsight_core.schemas import Array
 from nullsight_core.schemas.jobs import FileInfo, Page
 from nullsight_core.schemas.metadata import Metadata
-from nullsight_core.store.blobs import Blobs, file_name
+from nullsight_core.store.blobs import CHUNK, Blobs
 from nullsight_core.store.database import Database
 from nullsight_core.store.projects import charge
 from nullsight_core.store.records import ConflictError, NotFoundError, Records, hash_json, new_id
 from nullsight_core.store.tables import files, holds
 
 _BATCH = 10_000  # ids in one statement; SQLite takes at most 32,766 parameters
-_CHUNK = 2**22
 
 
 def batches(ids: Sequence[str]) -> Iterator[Sequence[str]]:
@@ -87,7 +85,7 @@ class Files:
 
         def chunks() -> Iterator[bytes]:
             samples.seek(start)
-            return (samples.read(min(_CHUNK, size - done)) for done in range(0, size, _CHUNK))
+            return (samples.read(min(CHUNK, size - done)) for done in range(0, size, CHUNK))
 
         hasher = hashlib.sha256(f"{dtype.str}{shape}".encode())  # as `digest` has it
         for chunk in chunks():
@@ -95,10 +93,7 @@ class Files:
         info = _keyed(_record(name, shape, dtype, digest=hasher.hexdigest()), project, idempotency_key)
         if known := self._repeated(project, info):
             return known
-        with self._blobs.storage.writing(file_name(info.id)) as target:
-            npy_format.write_array_header_1_0(target, {"descr": dtype.str, "fortran_order": False, "shape": shape})
-            for chunk in chunks():
-                target.write(chunk)
+        self._blobs.write_samples(info.id, shape, dtype, chunks())
         return self._register(project, info)
 
     def get(self, project: str, file_id: str) -> FileInfo:
