@@ -1,4 +1,4 @@
-"""How long the service takes to turn a tiny job round: python benchmarks/latency.py
+"""How long the service takes to turn a tiny job round: python -m benchmarks.latency
 
 A 16×16 `pseudoinverse` job is timed from the start of its POST to the reply that says it has ended.
 
