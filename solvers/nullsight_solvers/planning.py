@@ -24,7 +24,7 @@ def plan_tiles(problem: Problem, recipe: Recipe, device: torch.device, limit: in
     """None to solve each item whole. Raises `InputError` if nothing fits in `limit` bytes, or in the device."""
     need = partial(memory.estimate, problem.geometry, recipe, np.iscomplexobj(problem.measurement))
     budget, least = limit or memory.default_budget(device), need()
-    whole = single_tile(problem.geometry)
+    whole = single_tile(problem)
 
     def fits(shape: Shape) -> bool:
         return need(shape) <= budget
@@ -52,10 +52,13 @@ def _quick_tiles(problem: Problem, recipe: Recipe, whole: Tiling, fits: Callable
     pixels = prod(geometry.measured.spatial)
     scale = prod(geometry.signal.spatial) / pixels
     has_boundary = any(isinstance(stage, stages.Filter) and stage.boundary != "unknown" for stage in geometry.stages)
-    is_direct = recipe.method == "moi" or (recipe.method == "pseudoinverse" and not geometry.stages)
+    is_direct = recipe.method == "moi" or (
+        recipe.method == "pseudoinverse" and (geometry.is_fourier or not geometry.stages)
+    )
     if scale * pixels <= 2 * _QUICK_PIXELS or has_boundary or is_direct:
         return None
     tiling = whole.finer(lambda shape: scale * prod(shape) <= _QUICK_PIXELS and fits(shape))
     if len(tiling) * prod(tiling.largest) > _LARGEST_OVERLAP * pixels or not fits(tiling.largest):
         return None
-    return None if any(wide_holes(torch.from_numpy(item)) for item in problem.observed) else tiling
+    has_wide_holes = geometry.is_image and any(wide_holes(torch.from_numpy(item)) for item in problem.observed)
+    return None if has_wide_holes else tiling

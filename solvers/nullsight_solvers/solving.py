@@ -61,13 +61,15 @@ class Job:
         like, outcome = self._run(sample, 0, None)
         solution = conclude(sample, 0, like, outcome)
         canvas = np.zeros((geometry.signal.channels, *geometry.signal.spatial), solution.image.dtype)
-        outliers = 0
+        guess, outliers = None if geometry.is_image else np.zeros_like(canvas), 0
         for tile in tiling:
             piece = tiling.cut(problem, item, tile)
             if piece.observed[0].reshape(len(canvas), -1).any(1).all():
                 task, outcome = self._run(piece, 0, like)
                 image = restore(task, outcome.image)
                 outliers += count_outliers(piece, 0, task, tiling.own(tile))
+                if guess is not None:
+                    tiling.add(guess, tile, restore(task, task.data.first_guess))
                 del task, outcome
             else:  # nothing is known here but the picture's usual level
                 level = solution.image.mean(tuple(range(1, canvas.ndim)), keepdims=True)
@@ -75,7 +77,7 @@ class Job:
             tiling.add(canvas, tile, image)
         # On the host, since the whole frame may not fit on the device.
         seen = survey_range(problem, item, like.cutoff, HOST)
-        return replace(solution, image=canvas, range=seen, outliers=outliers, tiles=len(tiling))
+        return replace(solution, image=canvas, first_guess=guess, range=seen, outliers=outliers, tiles=len(tiling))
 
     def _run(self, problem: Problem, item: int, like: Task | None) -> tuple[Task, Outcome]:
         task = prepare(problem, item, self.level, self.recipe, self.device, self.model, like)

@@ -1,6 +1,7 @@
 """Cutting a large picture into overlapping tiles, and fading their results into one another.
 
-A tile is a problem of its own with an unknown boundary, so it needs nothing from its neighbours.
+A tile is a problem of its own with an unknown boundary, so it needs nothing from its neighbours. MRI is cut
+into strips, across its readout alone.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -10,11 +11,13 @@ from itertools import product
 from math import ceil, prod
 
 import numpy as np
+from scipy.fft import next_fast_len
 
 from nullsight_core.problem import Geometry, Problem, stages
 from nullsight_core.problem.axes import Layout
 from nullsight_core.schemas import Array
-from nullsight_solvers.grids import Shape
+from nullsight_solvers.grids import Shape, long_axes
+from nullsight_solvers.strips import cut_strip, readout_axis
 
 # The share of a kernel that lies within its radius.
 _MASS = 0.98
@@ -32,6 +35,7 @@ class Tiling:
     geometry: Geometry
     counts: Shape
     margins: Shape
+    readout: int | None = None
 
     def __len__(self) -> int:
         return prod(self.counts)
@@ -61,6 +65,8 @@ class Tiling:
         return replace(tiling, counts=tuple(map(int, tiling.counts)))
 
     def cut(self, problem: Problem, item: int, tile: Tile) -> Problem:
+        if self.readout is not None:
+            return cut_strip(problem, item, self.readout, self._lines(tile)[self.readout])
         index = np.ix_(*(line % size for line, size in zip(self._lines(tile), problem.observed.shape[2:], strict=True)))
         values, observed = (x[item][:, *index][None] for x in (problem.measurement, problem.observed))
         measured = Layout("C" + self.geometry.measured.spatial_axes, values.shape[1:])
@@ -104,12 +110,15 @@ class Tiling:
 
     def _lines(self, tile: Tile) -> list[Array]:
         triples = zip(tile, self.margins, self.geometry.measured.spatial, strict=True)
-        return [
-            np.arange(start - margin, end + margin)
-            if self._wraps
-            else np.arange(max(start - margin, 0), min(end + margin, size))
-            for (start, end), margin, size in triples
-        ]
+        return [self._line(start - margin, end + margin, size) for (start, end), margin, size in triples]
+
+    def _line(self, start: int, end: int, size: int) -> Array:
+        if self._wraps:
+            return np.arange(start, end)
+        start, end = max(start, 0), min(end, size)
+        # A filter pads its own grid to a length with a quick FFT. Other tiles take more margin to get one.
+        length = end - start if self._filter else min(next_fast_len(end - start, real=True), size)
+        return np.arange(length) + min(start, size - length)
 
     @property
     def _filter(self) -> stages.Filter | None:
@@ -120,17 +129,20 @@ class Tiling:
         return self._filter is not None and self._filter.boundary == "periodic"
 
 
-def single_tile(geometry: Geometry) -> Tiling | None:
-    """None unless the operator is local: at most one filter, and then masks."""
+def single_tile(problem: Problem) -> Tiling | None:
+    """None unless the operator is local: at most one filter and then masks, or MRI with a complete axis."""
+    geometry, readout = problem.geometry, readout_axis(problem)
     shape = geometry.measured.spatial
     radii = np.zeros(len(shape), int)
     match geometry.stages:
         case (stages.Filter() as stage,):
             radii = np.array([ceil(stage.radius(axis, _MASS) / stage.factor[axis]) for axis in range(len(shape))])
-        case (_, *_):
+        case (_, *_) if readout is None:
             return None
-    context = _CONTEXT[max(sum(size > 1 for size in shape), 1)]
-    return Tiling(geometry, (1,) * len(shape), tuple(np.minimum(2 * radii + context, np.subtract(shape, 1)).tolist()))
+        case (_, *_):
+            radii = np.where(np.arange(len(shape)) == readout, 0, shape)  # these axes are never cut
+    margins = np.minimum(2 * radii + _CONTEXT[long_axes(shape)], np.subtract(shape, 1))
+    return Tiling(geometry, (1,) * len(shape), tuple(margins.tolist()), readout)
 
 
 def most_typical(pieces: Iterable[Problem]) -> int:

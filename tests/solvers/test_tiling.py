@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+import torch
 from scipy import ndimage
 
 from nullsight_core.problem import build_problem
 from nullsight_core.schemas import InputError, Recipe, parse_operator
 from nullsight_solvers import memory, reconstruct, simulate
-from tests.solvers.scenes import blobs, holes, k_space, noise, psnr, stars
+from nullsight_solvers.planning import plan_tiles
+from tests.solvers.scenes import blobs, coil_maps, holes, k_space, noise, psnr, stars
 
 CLEAN = blobs((150, 132))
 BLUR = {"kind": "blur", "sigma": 1.2}
@@ -26,7 +28,7 @@ def both(device):
 
     def run(y, spec, share=0.55, reference=None, **recipe):
         recipe = Recipe(**{"method": "tv", "effort": "fast", **recipe})
-        need = memory.estimate(build_problem(y, parse_operator(spec), recipe).geometry, recipe, False)
+        need = memory.estimate(build_problem(y, parse_operator(spec), recipe).geometry, recipe, np.iscomplexobj(y))
         whole, tiled = (
             reconstruct(y, spec, recipe, reference=reference, device=device, memory=limit)
             for limit in (need, int(share * need))
@@ -74,7 +76,38 @@ def test_a_tile_without_samples_spoils_no_other(both):
     assert psnr(tiled.image[:, :180], clean[:, :180]) > psnr(whole.image[:, :180], clean[:, :180]) - 0.2
 
 
-@pytest.mark.parametrize(("y", "spec"), [(k_space(CLEAN), {"kind": "mri"}), (CLEAN, BLUR)], ids=["global", "tiny"])
+@pytest.mark.parametrize("coils", [0, 3])
+@pytest.mark.parametrize("readout", [0, 1])
+def test_mri_is_cut_into_strips_across_its_readout(readout, coils, both):
+    side = CLEAN.shape[1 - readout]
+    lines = holes((side,), 0.4) | (abs(np.arange(side) - side // 2) < 8)
+    spec = {"kind": "mri", "mask": np.broadcast_to(np.expand_dims(lines, readout), CLEAN.shape)}
+    if coils:
+        spec["coil_maps"] = coil_maps(coils, len(CLEAN))[..., : CLEAN.shape[1]]
+    y, axes = simulate(CLEAN, spec, noise=0.02)
+    whole, tiled = both(y, spec, 0.8, reference=CLEAN, axes=axes)
+    assert tiled.report.psnr.full > whole.report.psnr.full - 0.2
+    assert psnr(np.abs(tiled.backprojection), np.abs(whole.backprojection)) > 35
+
+
+@pytest.mark.parametrize(
+    ("spec", "hole", "is_tiled"),
+    [(BLUR, 0, True), (BLUR | {"boundary": "periodic"}, 0, False), ({"kind": "mask"}, 30, False)],
+    ids=["blur", "periodic", "wide hole"],
+)
+def test_a_processor_tiles_a_large_picture_unless_the_whole_knows_more(spec, hole, is_tiled):
+    y = np.ones((1024, 1024), np.float32)
+    y[500 : 500 + hole, 500 : 500 + hole] = np.nan
+    problem, recipe = build_problem(y, parse_operator(spec)), Recipe(method="tv")
+    assert (plan_tiles(problem, recipe, torch.device("cpu"), None) is not None) == is_tiled
+    assert plan_tiles(problem, recipe, torch.device("cpu"), 2**40) is None
+
+
+@pytest.mark.parametrize(
+    ("y", "spec"),
+    [(k_space(CLEAN), {"kind": "mri", "mask": holes(CLEAN.shape)}), (CLEAN, BLUR)],
+    ids=["global", "tiny"],
+)
 def test_what_cannot_fit_is_refused_before_the_work(y, spec, device):
     with pytest.raises(InputError, match=r"needs about \d+ MB for it, and may use 0 MB"):
         reconstruct(y, spec, device=device, memory=100_000)

@@ -15,6 +15,7 @@ from nullsight_solvers.grids import HOST, Shape
 from nullsight_solvers.operators import as_tensor, build_operator
 from nullsight_solvers.operators.fourier import Fourier
 from nullsight_solvers.prepare import split_complex, unit_gain
+from nullsight_solvers.strips import readout_axis
 
 
 @dataclass(frozen=True)
@@ -106,15 +107,9 @@ def load(part: Part, with_reference: bool) -> Shelf:
         zero=-offset / scale,
         reference=reference,
         is_complex=is_complex,
-        readout=_readout(geometry, problem.observed),
+        readout=None if geometry.coils else readout_axis(problem),
         noise=float((sigma / batch.sigma).median()) * size,
     )
-
-
-def _readout(geometry: Geometry, observed: Array) -> int | None:
-    if list(map(type, geometry.stages)) != [stages.Fourier]:
-        return None
-    return next((axis for axis in range(observed.ndim - 2) if (observed == observed.take([0], axis + 2)).all()), None)
 
 
 def _channels(packed: Array) -> Tensor:
