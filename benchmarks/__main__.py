@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TextIO
 
 import click
 
+from benchmarks.options import COMMAND_SETTINGS, comma_list
 from benchmarks.table import markdown
 
 if TYPE_CHECKING:
@@ -17,22 +18,18 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 
-def _split(context: click.Context, option: click.Parameter, text: str) -> list[str]:
-    return list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
-
-
-@click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
-@click.option("--methods", default="tv,cdl", callback=_split, help="Ours, each METHOD[:EFFORT]; or none.")
+@click.command(context_settings=COMMAND_SETTINGS)
+@click.option("--methods", default="tv,cdl", callback=comma_list(), help="Ours, each METHOD[:EFFORT]; or none.")
 @click.option(
     "--peers",
     default="skimage",
-    callback=_split,
+    callback=comma_list(),
     help="Of skimage, deepinv-tv, sporco-cdl, bm3d and dip-original; or all, or none.",
 )
 @click.option("--images", type=_FOLDER, help="Make the cases from these pictures, not scikit-image's samples.")
 @click.option("--cases", type=_FOLDER, help="Ready cases: TASK/IMAGE/{measurement.npy,operator.json,truth.npy}.")
-@click.option("--names", default="", callback=_split, help="Only these images.")
-@click.option("--tasks", default="", callback=_split, help="Only these tasks.")
+@click.option("--names", default="", callback=comma_list(), help="Only these images.")
+@click.option("--tasks", default="", callback=comma_list(), help="Only these tasks.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="Seeds the masks, kernels and noise.")
 @click.option("--size", type=click.IntRange(32), default=256, help="The side of scikit-image's samples.")
 @click.option("--threads", type=click.IntRange(1), default=1, help="For every entrant alike.")

@@ -23,10 +23,12 @@ def markdown(rows: Iterable[Row]) -> str:
             is_rival = not peer.endswith(" oracle") or peer == f"{name} oracle"
             if pairs and is_rival and not pairs[0][0]["peer"] and pairs[0][1]["peer"]:
                 margins.append([task, name, peer, *_margins(*zip(*pairs, strict=True))])
-    text = _table(["Task", "Method", "Images", "PSNR (dB)", "CPU (s)", "Wall (s)", "CPU with search (s)"], means)
+    text = markdown_table(
+        ["Task", "Method", "Images", "PSNR (dB)", "CPU (s)", "Wall (s)", "CPU with search (s)"], means
+    )
     if margins:
         header = ["Task", "Method", "Peer", "Images", "Margin (dB)"]
-        text += "\n\n" + _table([*header, "Peer's CPU ÷ ours", "Wall", "CPU with search"], margins)
+        text += "\n\n" + markdown_table([*header, "Peer's CPU ÷ ours", "Wall", "CPU with search"], margins)
     return text
 
 
@@ -54,6 +56,6 @@ def _cell(value: float | None, form: str) -> str:
     return "" if value is None else format(value, form)
 
 
-def _table(header: list[str], body: list[list[str]]) -> str:
+def markdown_table(header: list[str], body: list[list[str]]) -> str:
     lines = [header, ["---"] * len(header), *body]
     return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)

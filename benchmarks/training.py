@@ -15,6 +15,7 @@ import torch
 
 from benchmarks import peers
 from benchmarks.cases import Case
+from benchmarks.options import COMMAND_SETTINGS
 from benchmarks.timing import measure
 from benchmarks.training_sets import SETTINGS, make, sparse_signals
 from nullsight_core.problem import Model, Part
@@ -36,7 +37,7 @@ _ENTRANTS = {
 }
 
 
-@click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.command(context_settings=COMMAND_SETTINGS)
 @click.argument("setting", type=click.Choice(list(_ENTRANTS)))
 @click.argument("entrants", nargs=-1)
 @click.option(

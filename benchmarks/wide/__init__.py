@@ -1,0 +1,1 @@
+"""Every method and operator, through every route, from small inputs to large."""
