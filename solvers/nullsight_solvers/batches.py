@@ -6,11 +6,11 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from nullsight_solvers.data import ROUNDING, Data, filled_in
+from nullsight_solvers.data import ROUNDING, Data
+from nullsight_solvers.filling import filled_in, least_curved
 from nullsight_solvers.fitting import factor
 from nullsight_solvers.grids import filtered, irfft, rfft
 from nullsight_solvers.operators import Operator
-from nullsight_solvers.operators.base import conjugate_gradients
 from nullsight_solvers.operators.chain import steps_of
 from nullsight_solvers.operators.dense import Dense
 from nullsight_solvers.operators.fourier import Fourier
@@ -18,8 +18,6 @@ from nullsight_solvers.operators.sampling import Sampling, Window
 
 # Of the inverse that corrects an estimate: less reaches weaker directions in one step, and lets in more noise.
 _DAMPING = 0.01
-# Enough for holes a few pixels wide. Wider ones keep most of their coarser filling.
-_FILLING_STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -93,7 +91,7 @@ class Batch:
         padding, _, sampling = factor(self.operator)
         values, seen = (sampling.adjoint(x) if sampling else x for x in (self.y, self.observed))
         planes = seen.flatten(0, 1)
-        filled = _least_curved(filled_in(values.flatten(0, 1) * planes, planes), 1 - planes).view_as(values)
+        filled = least_curved(filled_in(values.flatten(0, 1) * planes, planes), 1 - planes).view_as(values)
         return padding.adjoint(filled) if padding else filled
 
     def normalised(self) -> tuple["Batch", Tensor, Tensor]:
@@ -109,23 +107,6 @@ class Batch:
         scale = torch.maximum(spread, 10 * ROUNDING * offset.flatten(1).abs().amax(1)).clamp_min(1e-18)
         unit = replace(self, y=y / each(scale, y), sigma=self.sigma / scale)
         return unit, offset, each(scale, ones)
-
-
-def _least_curved(x: Tensor, holes: Tensor) -> Tensor:
-    """Towards the biharmonic filling of the holes in (channel, *spatial)."""
-
-    def laplacian(x: Tensor) -> Tensor:
-        result = torch.zeros_like(x)
-        for axis, size in enumerate(x.shape[1:], 1):
-            slope = x.diff(dim=axis)
-            result.narrow(axis, 0, size - 1).add_(slope)
-            result.narrow(axis, 1, size - 1).sub_(slope)
-        return result
-
-    def bending(x: Tensor) -> Tensor:
-        return laplacian(laplacian(x)).mul_(holes)
-
-    return x - conjugate_gradients(bending, bending(x), torch.zeros_like(x), _FILLING_STEPS)
 
 
 def each(values: Tensor, like: Tensor) -> Tensor:

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from nullsight_solvers.complexes import to_channels, to_complex
 from nullsight_solvers.grids import smooth
-from nullsight_solvers.operators.fourier import to_channels, to_complex
 
 # The phase of an MR image varies over no fewer pixels than this; a finer map would follow the artefacts.
 _PHASE_SIGMA = 4.0

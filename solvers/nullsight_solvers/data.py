@@ -1,4 +1,4 @@
-"""What a solver fits, and the smooth first guess that it starts from."""
+"""What a solver fits, and the first guess that it starts from."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from nullsight_solvers.grids import resize, smooth
+from nullsight_solvers.filling import filled_in
 from nullsight_solvers.operators import Operator
 from nullsight_solvers.operators.multipliers import Multipliers
 
@@ -14,10 +14,6 @@ from nullsight_solvers.operators.multipliers import Multipliers
 ROUNDING = 1e-7
 # Over a floor, a `misfit` past this means that no signal explains the samples, and so that the kernel is wrong.
 LARGEST_MISFIT = 2.0
-# How far, in pixels, a hole borrows from its neighbours at each scale.
-_FILL_SIGMA = 0.7
-# The weight of the next coarser scale against the samples that are there.
-_FILL_WEIGHT = 1e-3
 # Towards the inverse of a sinogram. The first is filtered back-projection.
 _FIRST_STEPS = 8
 
@@ -65,24 +61,3 @@ class Data:
         else:
             back, weight = (self.operator.adjoint(x / self.weights) for x in (self.y / self.weights, self.observed))
         return filled_in(back, weight)
-
-
-def filled_in(values: Tensor, weight: Tensor) -> Tensor:
-    """values / weight, as (channel, *spatial), with a smooth filling where the weight is about zero."""
-    # A kernel's negative lobes can leave a pixel next to no weight, and the ratio would blow up.
-    trusted = weight > 0.05 * weight.max()
-    if trusted.all():
-        return values / weight
-    return torch.where(trusted, values / weight, _fill(values * trusted, weight * trusted))
-
-
-def _fill(values: Tensor, weight: Tensor) -> Tensor:
-    """A weighted average at the finest scale that has samples: `values` comes multiplied by `weight`."""
-    shape = values.shape[1:]
-    if max(shape) == 1:
-        return values / weight.clamp_min(1e-30)
-    values, weight = smooth(values, _FILL_SIGMA), smooth(weight, _FILL_SIGMA)
-    halved = [(size + 1) // 2 for size in shape]
-    coarse = resize(_fill(*resize(torch.stack([values, weight]), halved))[None], shape)[0]
-    floor = _FILL_WEIGHT * weight.max()
-    return (values + floor * coarse) / (weight + floor)

@@ -1,6 +1,7 @@
 """From one item of a problem to a task: the operator built, the noise made even and the data at unit scale."""
 
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 import torch
@@ -8,24 +9,63 @@ from torch import Tensor
 
 from nullsight_core.problem import Geometry, Model, Problem, stages
 from nullsight_core.schemas import Array, Noise, Recipe
+from nullsight_solvers.complexes import split_complex
 from nullsight_solvers.data import ROUNDING, Data
 from nullsight_solvers.diagnostics.cutoff import range_cutoff
-from nullsight_solvers.noise_model import NoiseModel, describe_noise, noise_level
-from nullsight_solvers.operators import Operator, as_tensor, build_operator
+from nullsight_solvers.noise_model import NoiseModel, describe_noise
+from nullsight_solvers.operators import as_tensor, build_operator
 from nullsight_solvers.operators.chain import chain
 from nullsight_solvers.operators.sampling import Weighting
 from nullsight_solvers.outliers import find_outliers
 from nullsight_solvers.randomness import Random
 from nullsight_solvers.task import Task
-from nullsight_solvers.units import Units
+from nullsight_solvers.units import Units, at_unit_scale, unit_gain
 from nullsight_solvers.validation import validate
 
-__all__ = ["join_complex", "noise_level", "prepare", "split_complex", "unit_gain"]
-
-# The scale of a measurement of zeros: whatever a method does at unit scale comes back as zero.
-_NOTHING = 1e-60
 # A bright outlier inflates the scale and the noise, and so hides fainter ones until it is gone.
 _OUTLIER_SEARCHES = 3
+
+
+class _Samples:
+    """One item's samples at unit scale, without their outliers; and their noise."""
+
+    def __init__(
+        self, problem: Problem, item: int, level: Noise | None, device: torch.device, like: Task | None
+    ) -> None:
+        self.geometry, self._gain = unit_gain(problem.geometry.for_item(item))
+        self.observed = observed_channels(problem, item, device)
+        self.background = problem.background[item] if isinstance(problem.background, np.ndarray) else None
+        self._level, self._like = level, like
+        values = split_complex(problem.measurement[item])
+        for searches_left in range(_OUTLIER_SEARCHES, -1, -1):
+            self.operator, self.frame = build_operator(self.geometry, self.observed)
+            self.scale(values)
+            self.noise = self._describe_noise()
+            growth = self.noise.growth
+            self.variance = growth.relative_variance(self.units.raw(self.y), self.observed) if growth else None
+            faults = self._outliers() if searches_left else None
+            if faults is None:
+                break
+            self.observed, values = self.observed * ~faults, np.where(faults.cpu().numpy(), 0, values)
+
+    def scale(self, values: Array) -> None:
+        like = self._like.units if self._like else None
+        self.y, self.units = at_unit_scale(values, self.observed, self.geometry, self.operator, self._gain, like)
+
+    @property
+    def sigma(self) -> float:
+        return self.noise.sigma / self.units.measurement
+
+    def _describe_noise(self) -> NoiseModel:
+        if self._like:
+            return self._like.noise
+        origin = 0.0 if self.background is None else float(self.background.min())
+        found = describe_noise(self.geometry, self.y, self.observed, self.units, self._level, origin)
+        return replace(found, is_given=self._level is not None)
+
+    def _outliers(self) -> Tensor | None:
+        deviation = self.sigma * (1 if self.variance is None else self.variance**0.5)
+        return find_outliers(self.geometry, self.y, self.observed, deviation)
 
 
 def prepare(
@@ -38,82 +78,45 @@ def prepare(
     like: Task | None = None,
 ) -> Task:
     """The problem is calibrated. A task `like` another has its scale, its noise and its choices."""
-    is_complex = np.iscomplexobj(problem.measurement)
-    values = split_complex(problem.measurement[item])
-    geometry, gain = unit_gain(problem.geometry.for_item(item))
-    observed = as_tensor(problem.observed[item].repeat(1 + is_complex, 0), device)
-    operator, frame = build_operator(geometry, observed)
-    background = problem.background[item] if isinstance(problem.background, np.ndarray) else None
-
-    def measure(values: Array) -> tuple[Tensor, Units]:
-        return _at_unit_scale(values, observed, geometry, operator, gain, like)
-
-    def describe() -> NoiseModel:
-        origin = 0.0 if background is None else float(background.min())
-        found = like.noise if like else describe_noise(geometry, y, observed, units, level, origin)
-        return replace(found, is_given=level is not None)
-
-    for searches_left in range(_OUTLIER_SEARCHES, -1, -1):
-        y, units = measure(values)
-        noise = describe()
-        variance = noise.growth.relative_variance(units.raw(y), observed) if noise.growth else None
-        deviation = noise.sigma / units.measurement * (1 if variance is None else variance**0.5)
-        faults = find_outliers(geometry, y, observed, deviation) if searches_left else None
-        if faults is None:
-            break
-        observed = observed * ~faults
-        operator, values = build_operator(geometry, observed)[0], np.where(faults.cpu().numpy(), 0, values)
-
+    samples = _Samples(problem, item, level, device, like)
+    geometry, noise, observed, variance = samples.geometry, samples.noise, samples.observed, samples.variance
     only_masks = all(isinstance(stage, stages.Keep) for stage in geometry.stages)
     # A stored network was trained on the data as they are, and the trivial answer must stay trivial.
     growth = None if model or recipe.method == "pseudoinverse" else noise.growth
-    if growth and only_masks:
-        y, units = measure((growth.stabilise(units.raw(y)) * observed).cpu().numpy())
-    sigma = noise.sigma / units.measurement * (noise.correlation.excess**0.5 if noise.correlation else 1)
-    data = Data(operator, y, observed, min(max(sigma, ROUNDING), 1 / ROUNDING), geometry.is_image)
+    is_stabilised = growth is not None and only_masks
+    if growth and is_stabilised:
+        samples.scale((growth.stabilise(samples.units.raw(samples.y)) * observed).cpu().numpy())
+    sigma = samples.sigma * (noise.correlation.excess**0.5 if noise.correlation else 1)
+    data = Data(samples.operator, samples.y, observed, min(max(sigma, ROUNDING), 1 / ROUNDING), geometry.is_image)
     cutoff = like.cutoff if like else range_cutoff(geometry, data)
     if not only_masks and recipe.method != "pseudoinverse":
-        data = replace(data, floor=_floor(geometry, background, noise, units))
+        data = replace(data, floor=_floor(geometry, samples.background, noise, samples.units))
     if growth and not only_masks and variance is not None:
         weights = variance.rsqrt()
-        data = replace(data, operator=chain(operator, Weighting(weights)), y=y * weights, weights=weights)
+        data = replace(data, operator=chain(data.operator, Weighting(weights)), y=data.y * weights, weights=weights)
     # A matrix's noise is not known, so there only the held-out samples can be trusted.
-    seen_share = min(1.0, float(observed[0].sum()) / float(np.prod(geometry.signal.spatial))) if sigma or level else 0.0
-    is_stabilised = bool(growth) and only_masks
-    random = Random(recipe.seed + 1, device)
-    validation = validate(
-        geometry, data, cutoff, seen_share, random, noise.correlation, variance if is_stabilised else None
-    )
+    seen_share = min(1.0, float(observed[0].sum()) / prod(geometry.signal.spatial)) if sigma or level else 0.0
+    random, importance = Random(recipe.seed + 1, device), variance if is_stabilised else None
     return Task(
-        *(data, frame, units, cutoff, is_complex, only_masks, validation, recipe.effort, recipe.seed, noise),
+        data=data,
+        frame=samples.frame,
+        units=samples.units,
+        cutoff=cutoff,
+        is_complex=np.iscomplexobj(problem.measurement),
+        only_masks=only_masks,
+        validation=validate(geometry, data, cutoff, seen_share, random, noise.correlation, importance),
+        effort=recipe.effort,
+        seed=recipe.seed,
+        noise=noise,
         is_stabilised=is_stabilised,
         model=model,
         choices=like.choices if like else {},
     )
 
 
-def _at_unit_scale(
-    values: Array, observed: Tensor, geometry: Geometry, operator: Operator, gain: float, like: Task | None
-) -> tuple[Tensor, Units]:
-    device, seen = observed.device, observed.cpu().numpy() > 0
-    offset = np.zeros((operator.signal_shape[0],) + (1,) * (len(operator.signal_shape) - 1))
-    if geometry.is_image:
-        # Priors are blind to a constant, and float32 would lose a faint signal on a high pedestal.
-        flat = operator.forward(torch.ones(operator.signal_shape, device=device)).cpu().double().numpy()
-        axes = tuple(range(1, values.ndim))
-        offset = (flat * values).sum(axes, keepdims=True) / (flat**2).sum(axes, keepdims=True).clip(1e-30)
-        values = values - offset * np.where(np.abs(flat - 1) < 1e-5, 1, flat)
-    power = np.mean(np.square(values[seen], dtype=np.float64))
-    if geometry.rays:  # the image's own power, by Parseval's theorem on the slices of its spectrum
-        width = values.shape[-1]
-        ramp = np.pi * np.abs(np.fft.fftfreq(2 * width)).clip(1 / (8 * width))
-        power = np.mean(ramp * np.abs(np.fft.fft(values.astype(np.float64), 2 * width)) ** 2) * (gain / width) ** 2
-    elif geometry.is_fourier:
-        power *= seen.sum() / np.prod(operator.signal_shape)
-    # A constant picture has only rounding left, which must not be blown up to unit size.
-    scale = max(float(np.sqrt(power)), ROUNDING * float(np.abs(offset).max())) or _NOTHING
-    scale = like.units.measurement if like else scale
-    return as_tensor(values / scale, device), Units(scale / gain, as_tensor(offset, device, np.float64), gain)
+def observed_channels(problem: Problem, item: int, device: torch.device) -> Tensor:
+    """Ones and zeros in the shape of the item's measurement, with a complex channel as two."""
+    return as_tensor(problem.observed[item].repeat(1 + np.iscomplexobj(problem.measurement), 0), device)
 
 
 def _floor(geometry: Geometry, background: Array | None, noise: NoiseModel, units: Units) -> Tensor | None:
@@ -124,27 +127,3 @@ def _floor(geometry: Geometry, background: Array | None, noise: NoiseModel, unit
         level = as_tensor(background, units.offset.device, np.float64).view_as(units.offset)
         return ((level - units.offset) / units.scale).float()
     return units.zero if noise.growth and noise.growth.origin >= 0 else None
-
-
-def split_complex(values: Array) -> Array:
-    """(channel, *spatial) with each complex channel as two real ones."""
-    if not np.iscomplexobj(values):
-        return values
-    return np.stack([values.real, values.imag], 1).reshape(-1, *values.shape[1:])
-
-
-def join_complex(channels: Array) -> Array:
-    return channels[::2] + 1j * channels[1::2]
-
-
-def unit_gain(geometry: Geometry) -> tuple[Geometry, float]:
-    """Scale a matrix or a projection so that its typical singular value is one, as for every other operator."""
-    last = geometry.stages[-1] if geometry.stages else None
-    if isinstance(last, stages.Rays):
-        gain = float(max(geometry.measured.spatial)) ** 0.5
-        return geometry.with_stage(replace(last, gain=1 / gain)), gain
-    if not isinstance(last, stages.Dense):
-        return geometry, 1.0
-    matrix = last.matrix.astype(np.float64)
-    gain = float(np.linalg.norm(matrix) / np.sqrt(min(matrix.shape)))
-    return replace(geometry, stages=(*geometry.stages[:-1], replace(last, matrix=matrix / gain))), gain

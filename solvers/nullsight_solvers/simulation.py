@@ -10,9 +10,9 @@ from nullsight_core.problem.arrays import numbers
 from nullsight_core.problem.geometry import fit_to_scene
 from nullsight_core.problem.tomography import beam
 from nullsight_core.schemas import Array, InputError, OperatorSpec, Recipe, parse_operator, validating
+from nullsight_solvers.complexes import join_complex, split_complex
 from nullsight_solvers.grids import HOST
 from nullsight_solvers.operators import as_tensor, build_operator
-from nullsight_solvers.prepare import join_complex, split_complex
 from nullsight_solvers.randomness import Random
 
 

@@ -9,12 +9,14 @@ from torch import Tensor
 
 from nullsight_core.problem import Problem
 from nullsight_core.schemas import Array
+from nullsight_solvers.complexes import join_complex, split_complex
 from nullsight_solvers.diagnostics.spectra import Rings
 from nullsight_solvers.grids import Region
 from nullsight_solvers.noise_model import NoiseModel
 from nullsight_solvers.operators import Projection, as_tensor, build_frame_operator
-from nullsight_solvers.prepare import join_complex, split_complex, unit_gain
+from nullsight_solvers.prepare import observed_channels
 from nullsight_solvers.task import Outcome, Task
+from nullsight_solvers.units import unit_gain
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def conclude(problem: Problem, item: int, task: Task, outcome: Outcome) -> Solut
 
 def survey_range(problem: Problem, item: int, cutoff: float, device: torch.device) -> Range:
     geometry = problem.geometry.for_item(item)
-    observed = as_tensor(problem.observed[item].repeat(1 + np.iscomplexobj(problem.measurement), 0), device)
+    observed = observed_channels(problem, item, device)
     operator = build_frame_operator(unit_gain(geometry)[0] if geometry.rays else geometry, observed)
     projection, rings = operator.range_projection(cutoff), Rings(geometry.signal.spatial, device)
     transfer, coverage = rings.gains(operator.signal_shape[0], operator.gram, projection.apply)

@@ -15,7 +15,7 @@ from nullsight_core.problem.coverage import Coverage, View, cover
 from nullsight_core.problem.geometry import fit_to_measurement
 from nullsight_core.problem.models import operator_key
 from nullsight_core.problem.plan import check_size, plan, signal_dimensions, steps_of
-from nullsight_core.problem.stages import Dense, Filter
+from nullsight_core.problem.stages import Filter
 from nullsight_core.schemas import Array, Finding, InputError, Matrix, OperatorSpec
 from nullsight_core.schemas.analysis import Analysis, Unseen
 
@@ -98,7 +98,7 @@ def _symmetry(views: Sequence[View], coverage: Coverage) -> Literal["shifts", "r
     """A transform helps only if it moves what is unseen into what is seen, so shifts do nothing for a blur."""
     geometry = views[0].geometry
     stages = [stage for view in views for stage in view.geometry.stages]
-    if any(isinstance(stage, Dense) for stage in stages):
+    if any(view.geometry.is_dense for view in views):
         return None
     if all(view.geometry.is_image for view in views):
         is_coarser = any(isinstance(stage, Filter) and max(stage.factor) > 1 for stage in stages)

@@ -92,7 +92,7 @@ def survey(parts: Sequence[Part], recipe: TrainingRecipe) -> Survey:
     analysis = judge([view for (_, size), view in views.items() if size == shape], len(counts), float(np.mean(counts)))
     if not analysis.learnable and not recipe.force:
         raise InputError(f"collection: {analysis.verdict} Set force to train all the same.")
-    takes_vectors = recipe.method == "dictionary" and not geometry.is_image
+    takes_vectors = recipe.method == "dictionary" and geometry.is_dense
     if takes_vectors or (isinstance(options, MoiTraining) and options.network == "mlp"):
         _check_vectors(sorted(scenes), kind[0])
     return Survey(tuple(items), tuple(keys), analysis, scenes.pop() if len(scenes) == 1 else None)

@@ -3,8 +3,9 @@
 import torch
 
 from nullsight_core.problem import Geometry, stages
-from nullsight_solvers.data import Data, filled_in
+from nullsight_solvers.data import Data
 from nullsight_solvers.diagnostics.spectra import Rings
+from nullsight_solvers.filling import filled_in
 from nullsight_solvers.operators.chain import steps_of
 from nullsight_solvers.operators.convolution import Convolution
 

@@ -14,12 +14,12 @@ from nullsight_core.problem.coils import calibration_box
 from nullsight_core.problem.plan import steps_of
 from nullsight_core.schemas import Array, Finding, Mri, Noise, OperatorSpec, Radon, Recipe, Report, Spectra
 from nullsight_core.schemas.report import NoiseLevel, Provenance
+from nullsight_solvers.complexes import split_complex
 from nullsight_solvers.diagnostics import scores
 from nullsight_solvers.diagnostics.findings import far_from_data, find, misfit_findings, noise_findings
 from nullsight_solvers.diagnostics.spectra import Rings
 from nullsight_solvers.driver import Driver, SolverError
 from nullsight_solvers.operators import as_tensor
-from nullsight_solvers.prepare import split_complex
 from nullsight_solvers.solution import Solution
 
 _DEADLINE = Finding(code="deadline", message="The time limit ended the run; this is the best iterate until then.")

@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 import torch
 from torch import Tensor
 
+from nullsight_solvers.complexes import to_channels, to_complex
 from nullsight_solvers.grids import Shape, last_axes, outer
 from nullsight_solvers.operators.base import Operator
 
@@ -67,12 +68,3 @@ def _compact(mask: Tensor) -> Tensor:
         if (mask == mask.narrow(axis, 0, 1)).all():
             mask = mask.narrow(axis, 0, 1)
     return mask.to(torch.complex64)
-
-
-def to_complex(x: Tensor, dimensions: int) -> Tensor:
-    """Join each pair of channels into a complex one."""
-    return torch.complex(*x.unflatten(-dimensions - 1, (-1, 2)).unbind(-dimensions - 1))
-
-
-def to_channels(x: Tensor, dimensions: int) -> Tensor:
-    return torch.stack([x.real, x.imag], -dimensions - 1).flatten(-dimensions - 2, -dimensions - 1)

@@ -10,12 +10,13 @@ from torch import Tensor
 from nullsight_core.problem import Geometry, Part, calibrate, digest, stages
 from nullsight_core.schemas import Array, Noise
 from nullsight_solvers.batches import Batch
+from nullsight_solvers.complexes import split_complex
 from nullsight_solvers.grain import noise_levels
 from nullsight_solvers.grids import HOST, Shape
 from nullsight_solvers.operators import as_tensor, build_operator
 from nullsight_solvers.operators.fourier import Fourier
-from nullsight_solvers.prepare import split_complex, unit_gain
 from nullsight_solvers.strips import readout_axis
+from nullsight_solvers.units import unit_gain
 
 
 @dataclass(frozen=True)
