@@ -59,15 +59,14 @@ class GroupWiener:
         shift = lattice_shift(search, (self.stride,) * len(self.patch))
         radius = round(self.reach * _RADIUS[long_axes(guide.shape[1:])])
         self.groups = match(guide, self.patch, self.stride, shift, radius, self.members)
-        positions = prod(size - side + 1 for size, side in zip(guide.shape[1:], self.patch, strict=True))
         members = self.groups.flatten()
-        uses = guide.new_zeros(positions).index_add_(0, members, guide.new_ones(len(members)))
+        uses = guide.new_zeros(len(unfold(guide[:1], self.patch))).index_add_(0, members, guide.new_ones(len(members)))
         self.overlap = fold(uses[:, None].expand(-1, prod(self.patch)), self.patch, guide.shape[1:])
 
     def _noise(self, noisy: Tensor, guide: Tensor, level: float) -> Tensor:
         """The sum, over all groups, of what their filters remove."""
         noisy_rows, guide_rows = unfold(noisy, self.patch), unfold(guide, self.patch)
-        removed = torch.zeros_like(noisy_rows)
+        removed = noisy.new_zeros(noisy_rows.shape)
         batch = _BATCH.get(noisy.device.type, _BATCH["cuda"]) // (self.groups.shape[1] * removed.shape[1])
         for groups in self.groups.split(max(batch, 1)):
             members = groups.flatten()
@@ -145,7 +144,7 @@ def _filter(noisy: Tensor, guide: Tensor, level: float) -> Tensor:
     # Unlike the ready-made inverses, these two check nothing, and so never make a GPU wait.
     factor = torch.linalg.cholesky_ex(gram).L
     identity = torch.eye(factor.shape[1], device=factor.device).expand_as(factor)
-    root = torch.linalg.solve_triangular(factor, identity, upper=False)
+    root = torch.linalg.solve_triangular(factor.mT, identity, upper=True, left=False).mT  # MKL's quickest form
     if members >= pixels:
         return (noisy @ root.mT @ root).mul_(variance)
     whitened = root @ guide

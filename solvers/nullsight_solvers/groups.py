@@ -1,6 +1,6 @@
 """Groups of similar patches: finding them, and moving between an image and its groups.
 
-A patch is named by the flat index of its first pixel among all the positions where a patch fits.
+A patch is named by the flat index of its first pixel on the grid of `_positions`.
 """
 
 from math import ceil, prod
@@ -17,32 +17,57 @@ _BATCH = {"cpu": 2**19, "cuda": 2**26}
 
 
 def unfold(x: Tensor, patch: Shape) -> Tensor:
-    """(channel, *spatial) as (position, pixel), where a row has the pixels of every channel."""
-    return patches(x, patch, (1,) * len(patch)).movedim(0, len(patch)).reshape(-1, len(x) * prod(patch))
+    """(channel, *spatial) as (position, pixel), where a row has the pixels of every channel.
+
+    Only the patches' first columns are copied. The next ones follow in memory, so the rows overlap and stay in cache.
+    """
+    columns = patches(x, patch[:-1], (1,) * (len(patch) - 1)).movedim(0, len(patch))
+    height = len(x) * prod(patch[:-1])
+    return columns.flatten().unfold(0, height * patch[-1], height)
 
 
 def fold(rows: Tensor, patch: Shape, shape: Shape) -> Tensor:
     """The adjoint of `unfold`."""
-    positions = [size - side + 1 for size, side in zip(shape, patch, strict=True)]
-    x = rows.view(*positions, -1, *patch).movedim(len(patch), 0)
-    for axis in range(1, len(patch) + 1):
-        taps = x.unbind(len(patch) + 1)
-        x = x.new_zeros(*taps[0].shape[:axis], shape[axis - 1], *taps[0].shape[axis + 1 :])
-        for tap, plane in enumerate(taps):
-            x.narrow(axis, tap, positions[axis - 1]).add_(plane)
+    taps = rows.unflatten(1, (patch[-1], -1)).unbind(1)
+    columns = _overlap_add(taps, 0).view(*_positions(shape, patch), -1, *patch[:-1])
+    x = columns.movedim(len(patch), 0)
+    for axis in range(1, len(patch)):
+        x = _overlap_add(x.unbind(len(patch) + 1), axis)
     return x
 
 
+def _overlap_add(taps: tuple[Tensor, ...], axis: int) -> Tensor:
+    """The sum of the taps, each one step further along the axis than the last."""
+    shape, length = list(taps[0].shape), taps[0].shape[axis]
+    shape[axis] += len(taps) - 1
+    x = taps[0].new_zeros(shape)
+    for offset, tap in enumerate(taps):
+        x.narrow(axis, offset, length).add_(tap)
+    return x
+
+
+def _positions(shape: Shape, patch: Shape) -> Shape:
+    """The grid that names patches. Those that run off the end of its last axis are never used."""
+    return (*(size - side + 1 for size, side in zip(shape[:-1], patch[:-1], strict=True)), shape[-1])
+
+
+def _nearest(distances: Tensor, count: int) -> Tensor:
+    """In any order. On a processor, NumPy's selection is over twice as quick as torch's."""
+    if distances.device.type != "cpu":
+        return distances.topk(count, largest=False, sorted=False).indices
+    return torch.from_numpy(distances.numpy().argpartition(count - 1)[..., :count])
+
+
 def match(guide: Tensor, patch: Shape, stride: int, shift: Shape, radius: int, count: int) -> Tensor:
-    """For each reference patch on a shifted lattice, itself and then its nearest: (group, member)."""
+    """For each reference patch on a shifted lattice, itself and its nearest: (group, member)."""
     positions = [size - side + 1 for size, side in zip(guide.shape[1:], patch, strict=True)]
     tile = round(_TILE ** (1 / long_axes(positions)))
     references = candidates = torch.zeros(1, 1, dtype=torch.long, device=guide.device)
-    for size, side, offset in zip(positions, patch, shift, strict=True):
+    for size, length, side, offset in zip(positions, _positions(guide.shape[1:], patch), patch, shift, strict=True):
         own, near = _tiles(size, min(stride, side), offset, radius, tile, guide.device)
-        references, candidates = _extend(references, own, size), _extend(candidates, near, size)
+        references, candidates = _extend(references, own, length), _extend(candidates, near, length)
     rows = unfold(guide, patch)
-    energies = rows.square().sum(1)
+    energies = unfold(guide.square().sum(0, keepdim=True), patch).sum(1)
     count = min(count, candidates.shape[1])
     batch = ceil(_BATCH.get(guide.device.type, 2**26) / (references.shape[1] * candidates.shape[1]))
     groups = []
@@ -51,8 +76,7 @@ def match(guide: Tensor, patch: Shape, stride: int, shift: Shape, radius: int, c
         distances = torch.baddbmm(energies[near][:, None], rows[own], others.mT, alpha=-2)
         # Ties in a flat area could leave a reference out of its own group, and its pixels out of every group.
         distances.scatter_(2, torch.searchsorted(near, own)[..., None], -torch.inf)
-        nearest = distances.topk(count, largest=False).indices
-        groups.append(near.gather(1, nearest.flatten(1)).view(-1, count))
+        groups.append(near.gather(1, _nearest(distances, count).flatten(1)).view(-1, count))
     return torch.cat(groups)
 
 

@@ -13,8 +13,8 @@ from nullsight_solvers.grids import Shape
 _HOST_BUDGET = 3 * 2**29
 # The share of a GPU's memory for one reconstruction. A training may be running beside it.
 _DEVICE_SHARE = 0.4
-# Peak bytes for each value of the solver's grid, as measured on a blur, with a margin.
-_BYTES = {"pseudoinverse": 150, "tv": 200, "wavelet": 500, "cdl": 1000, "pnp": 1100, "auto": 1300}
+# Peak bytes for each value of the solver's grid, as measured on a blur, with the allocator's waste.
+_BYTES = {"pseudoinverse": 150, "tv": 200, "wavelet": 800, "cdl": 1400, "pnp": 900, "auto": 1500}
 _BYTES_OF_A_NETWORK, _BYTES_OF_THE_PAPERS = 2000, 12_000
 # For each measured value, where the operator makes it a different size from the signal.
 _BYTES_OF_K_SPACE, _BYTES_OF_A_SINOGRAM = 100, 700

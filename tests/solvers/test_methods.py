@@ -190,8 +190,12 @@ def test_the_dictionary_is_a_sum_of_convolutions_with_the_right_adjoints(shape, 
 def test_groups_hold_the_nearest_patches_and_cover_the_image(device):
     image = as_tensor(noise((2, 13, 15), 1), device)
     rows, found = groups.unfold(image, (4, 3)), groups.match(image, (4, 3), 3, (1, 2), 50, 5)
-    assert torch.equal(found, torch.cdist(rows[found[:, 0]], rows).topk(5, largest=False).indices)
-    used = torch.zeros_like(rows).index_fill_(0, found[:, 0], 1)
+    distances = torch.cdist(rows, rows)
+    distances[:, torch.arange(len(rows), device=device) % 15 > 12] = torch.inf  # these run off the edge
+    nearest = distances.topk(5, largest=False).indices.sort().values
+    is_its_group = (found.sort().values[:, None] == nearest[found]).all(2)
+    assert is_its_group.any(1).all()
+    used = rows.new_zeros(rows.shape).index_fill_(0, found[is_its_group], 1)
     assert groups.fold(used, (4, 3), (13, 15)).min() >= 1
 
 
@@ -201,3 +205,12 @@ def test_a_seed_gives_one_result(method, solve):
     first, again, other = (solve(y, BLUR, method, seed=seed).image for seed in (3, 3, 4))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+@pytest.mark.parametrize(("shape", "patch"), [((2, 9), (4,)), ((3, 7, 8), (3, 2)), ((1, 5, 6, 7), (2, 3, 3))])
+def test_a_row_holds_its_patch_and_folding_is_the_adjoint(shape, patch, device):
+    x = torch.tensor(noise(shape, 1), device=device)
+    rows = groups.unfold(x, patch)
+    assert torch.equal(rows[1].sort().values, x[:, *map(slice, patch[:-1]), 1 : 1 + patch[-1]].flatten().sort().values)
+    other = torch.tensor(noise(tuple(rows.shape), 2), device=device)
+    assert float((groups.fold(other, patch, shape[1:]) * x).sum()) == pytest.approx(float((other * rows).sum()), 1e-4)
