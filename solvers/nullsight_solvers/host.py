@@ -5,6 +5,7 @@ import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Lock
 
 # Turns that an idle OpenMP thread spins before it sleeps. The default, 300,000, is a sixth quicker on an idle
 # machine; but beside any other job the spinning threads starve the working ones, and a run takes 20 times as long.
@@ -13,6 +14,7 @@ _SPINS = 500
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4
 _USUAL = {_TRIM_THRESHOLD: 2**26, _MMAP_THRESHOLD: 2**25, _MMAP_MAX: 2**16}
 _REUSING = {_TRIM_THRESHOLD: -1, _MMAP_MAX: 0}
+_outermost = Lock()
 
 # OpenMP reads this once, as torch is imported.
 if "OMP_WAIT_POLICY" not in os.environ:
@@ -22,7 +24,7 @@ if "OMP_WAIT_POLICY" not in os.environ:
 @contextmanager
 def reusing_memory(is_worthwhile: bool = True) -> Iterator[None]:
     """Keep freed memory until the end. glibc would hand each large tensor back, and fault in the next one anew."""
-    if not is_worthwhile or platform.libc_ver()[0] != "glibc":
+    if not is_worthwhile or platform.libc_ver()[0] != "glibc" or not _outermost.acquire(blocking=False):
         yield
         return
     glibc = ctypes.CDLL(None)
@@ -34,3 +36,4 @@ def reusing_memory(is_worthwhile: bool = True) -> Iterator[None]:
         for pair in _USUAL.items():
             glibc.mallopt(*pair)
         glibc.malloc_trim(0)
+        _outermost.release()

@@ -47,6 +47,7 @@ def at_unit_scale(
 ) -> tuple[Tensor, Units]:
     """The measurement less its offset and over its scale, which is that of `like` if there is one."""
     device, seen = observed.device, observed.cpu().numpy() > 0
+    values = values.astype(np.float64)
     offset = np.zeros((operator.signal_shape[0],) + (1,) * (len(operator.signal_shape) - 1))
     if geometry.is_image:
         # Priors are blind to a constant, and float32 would lose a faint signal on a high pedestal.
@@ -54,11 +55,11 @@ def at_unit_scale(
         axes = tuple(range(1, values.ndim))
         offset = (flat * values).sum(axes, keepdims=True) / (flat**2).sum(axes, keepdims=True).clip(1e-30)
         values = values - offset * np.where(np.abs(flat - 1) < 1e-5, 1, flat)
-    power = np.mean(np.square(values[seen], dtype=np.float64))
+    power = float(np.vdot(values * seen, values)) / np.count_nonzero(seen)
     if geometry.rays:  # the image's own power, by Parseval's theorem on the slices of its spectrum
         width = values.shape[-1]
         ramp = np.pi * np.abs(np.fft.fftfreq(2 * width)).clip(1 / (8 * width))
-        power = np.mean(ramp * np.abs(np.fft.fft(values.astype(np.float64), 2 * width)) ** 2) * (gain / width) ** 2
+        power = np.mean(ramp * np.abs(np.fft.fft(values, 2 * width)) ** 2) * (gain / width) ** 2
     elif geometry.is_fourier:
         power *= seen.sum() / np.prod(operator.signal_shape)
     # A constant picture has only rounding left, which must not be blown up to unit size.

@@ -26,12 +26,14 @@ from nullsight_core.settings import Settings, load_settings
 from nullsight_core.store import Blobs, Claim, LostError, NewModel, StorageError, StorageFullError, StoredCollection
 from nullsight_core.store.models import trained_id
 from nullsight_solvers import Cancelled, SolverError, memory, reconstruct, train
+from nullsight_solvers.host import reusing_memory
 from nullsight_worker.fitting import NoMemoryError, fit_in_memory, is_out_of_memory
 from nullsight_worker.protocol import Message, receive, send
 
 log = logging.getLogger("nullsight_worker.executor")  # __name__ is "__main__"
 
 PROGRESS_SECONDS = 0.05  # more often would only be thrown away by the supervisor
+KEEP_MEMORY_SECONDS = 30  # after a job: the next one starts sooner, and other programs wait for the memory
 WARM_MODELS = 4  # memory against the time to read a model and build its network again
 PLANNED = 0.8  # of a worker's share of a GPU; the rest is for warm models and the allocator's waste
 _CODES: dict[type[Exception], str] = {
@@ -62,8 +64,11 @@ class Executor:
         with suppress(EOFError, ConnectionError):
             send(self._pipe, Message(kind="ready"))
             while True:
-                if claim := receive(self._pipe).claim:  # a "stop" here came after its job had ended
-                    send(self._pipe, self._attempt(claim))
+                self._pipe.poll(None)
+                with reusing_memory():
+                    while self._pipe.poll(KEEP_MEMORY_SECONDS):
+                        if claim := receive(self._pipe).claim:  # a "stop" here came after its job had ended
+                            send(self._pipe, self._attempt(claim))
 
     def _attempt(self, claim: Claim) -> Message:
         try:

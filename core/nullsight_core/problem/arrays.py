@@ -80,8 +80,7 @@ def read_mask(value: object) -> Array:
     observed = mask != 0
     if not observed.any():
         raise InputError("operator.mask: is zero everywhere, so no sample is observed")
-    marks = mask[observed]
-    if marks.min() != marks.max():
+    if ((mask != mask.flat[observed.argmax()]) & observed).any():
         levels = np.unique(mask)
         shown = ", ".join(f"{level:g}" for level in levels[:6]) + (", ..." if len(levels) > 6 else "")
         raise InputError(f"operator.mask: must hold zero and one other value, but holds {shown}")

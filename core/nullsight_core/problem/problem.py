@@ -84,7 +84,7 @@ def _check_observed(values: Array, observed: Array) -> None:
         item, channel = np.argwhere(empty)[0]
         where = "" if empty.all() else f" in item {item}, channel {channel}"
         raise InputError(f"measurement: no sample is observed{where}; all are NaN, infinite or masked")
-    if not values[observed].any() and values.any():
+    if not values.any(where=observed) and values.any():
         raise InputError(
             "operator.mask: looks inverted, since the samples that it marks are all zero and its holes "
             "hold the data; non-zero means observed"
