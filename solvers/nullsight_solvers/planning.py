@@ -14,8 +14,8 @@ from nullsight_solvers.grids import Shape
 from nullsight_solvers.holes import wide_holes
 from nullsight_solvers.tiling import Tiling, single_tile
 
-# Tiles of so many pixels stay in the cache, and only one is tuned. That pays from two of them on.
-_QUICK_PIXELS = 2**18
+# Tiles with so many values of the signal stay in the cache, and only one is tuned. That pays from two of them on.
+_QUICK_VALUES = 2**18
 # It does not if their margins make them this much larger than the picture.
 _LARGEST_OVERLAP = 1.35
 
@@ -50,14 +50,16 @@ def _quick_tiles(problem: Problem, recipe: Recipe, whole: Tiling, fits: Callable
     """Only where a tile knows as much as the whole: not across wide holes, nor where a known boundary helps."""
     geometry = problem.geometry
     pixels = prod(geometry.measured.spatial)
-    scale = prod(geometry.signal.spatial) / pixels
+    each = (
+        geometry.signal.channels * (1 + np.iscomplexobj(problem.measurement)) * prod(geometry.signal.spatial) / pixels
+    )
     has_boundary = any(isinstance(stage, stages.Filter) and stage.boundary != "unknown" for stage in geometry.stages)
     is_direct = recipe.method == "moi" or (
         recipe.method == "pseudoinverse" and (geometry.is_fourier or not geometry.stages)
     )
-    if scale * pixels <= 2 * _QUICK_PIXELS or has_boundary or is_direct:
+    if each * pixels <= 2 * _QUICK_VALUES or has_boundary or is_direct:
         return None
-    tiling = whole.finer(lambda shape: scale * prod(shape) <= _QUICK_PIXELS and fits(shape))
+    tiling = whole.finer(lambda shape: each * prod(shape) <= _QUICK_VALUES and fits(shape))
     if len(tiling) * prod(tiling.largest) > _LARGEST_OVERLAP * pixels or not fits(tiling.largest):
         return None
     has_wide_holes = geometry.is_image and any(wide_holes(torch.from_numpy(item)) for item in problem.observed)
