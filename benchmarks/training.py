@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,7 @@ from nullsight_solvers.coding import recovery_score
 from nullsight_solvers.training import trainer
 
 Scores = dict[str, Any]
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 # What each setting compares: a peer, or METHOD[,OPTION=VALUE].
 _ENTRANTS = {
     "digits": ["pseudoinverse", "moi"],
@@ -42,7 +44,7 @@ _ENTRANTS = {
 @click.argument("entrants", nargs=-1)
 @click.option(
     "--data",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=_FOLDER,
     default=".",
     help=f"The folder with {', '.join(dict.fromkeys(setting.file for setting in SETTINGS.values()))}.",
 )
@@ -50,6 +52,7 @@ _ENTRANTS = {
 @click.option("--cpu-time", is_flag=True, help="Count the budget in CPU seconds, which a busy machine does not change.")
 @click.option("--operators", type=click.IntRange(1), help="Instead of the setting's own number.")
 @click.option("--tests", type=click.IntRange(1), default=200, help="The most test signals to score.")
+@click.option("--images", type=_FOLDER, help="Also score on the middles of these pictures.")
 @click.option("--force", is_flag=True, help="Train even if no prior can be learned.")
 @click.option("--seed", type=click.IntRange(0), default=0)
 def main(
@@ -60,6 +63,7 @@ def main(
     cpu_time: bool,
     operators: int | None,
     tests: int,
+    images: Path | None,
     force: bool,
     seed: int,
 ) -> None:
@@ -70,7 +74,7 @@ def main(
         parts, atoms = sparse_signals(operators, seed)
         cases, score = [], partial(_recovery, parts, atoms)
     else:
-        parts, cases = make(setting, data, operators, tests, seed)
+        parts, cases = make(setting, data, operators, tests, seed, images)
         score = partial(_reconstruction, cases)
     for name in entrants or _ENTRANTS[setting]:
         if name == "deepinv-moi":
@@ -78,7 +82,7 @@ def main(
 
             scores = deepinv_moi.scores(parts, cases, seconds, clock)
         elif name in peers.PEERS:
-            scores = {"psnr": fmean(measure(peers.entrant(name), case)["psnr"] for case in cases)}
+            scores = _means(cases, [measure(peers.entrant(name), case)["psnr"] for case in cases])
         else:
             with patch.object(trainer, "monotonic", clock):
                 scores = _ours(name, parts, recipe, score)
@@ -105,10 +109,16 @@ def _reconstruction(cases: Sequence[Case], recipe: Recipe, model: Model | None) 
     """Mean PSNRs: clipped as in the other benchmarks, and the report's own in the operator's kernel."""
     results = [reconstruct(case.measurement, case.spec, recipe, reference=case.truth, model=model) for case in cases]
     in_kernel = [psnr.kernel for result in results if (psnr := result.report.psnr) and psnr.kernel is not None]
-    return {
-        "psnr": fmean(case.psnr(result.image) for case, result in zip(cases, results, strict=True)),
-        "kernel_psnr": fmean(in_kernel) if in_kernel else None,
-    }
+    psnrs = [case.psnr(result.image) for case, result in zip(cases, results, strict=True)]
+    return _means(cases, psnrs) | {"kernel_psnr": fmean(in_kernel) if in_kernel else None}
+
+
+def _means(cases: Sequence[Case], psnrs: Sequence[float]) -> Scores:
+    """Over the setting's own test signals, and apart over any other pictures."""
+    groups = defaultdict(list)
+    for case, psnr in zip(cases, psnrs, strict=True):
+        groups["psnr" if case.task in SETTINGS else "other_psnr"].append(psnr)
+    return {name: fmean(values) for name, values in groups.items()}
 
 
 def _recovery(parts: Sequence[Part], truth: np.ndarray, recipe: Recipe, model: Model | None) -> Scores:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import signal
 
-from benchmarks.cases import TASKS, Case
+from benchmarks.cases import TASKS, Case, folder_scenes
 from nullsight_core.problem import Part
 from nullsight_core.schemas import Array, Blur, Mask, Matrix, Mri, OperatorSpec
 
@@ -50,7 +50,9 @@ SETTINGS = {
 }
 
 
-def make(name: str, folder: Path, operators: int | None, tests: int, seed: int) -> tuple[list[Part], list[Case]]:
+def make(
+    name: str, folder: Path, operators: int | None, tests: int, seed: int, others: Path | None = None
+) -> tuple[list[Part], list[Case]]:
     """Each signal is measured once, through one of the operators. Only supervised training reads the references."""
     setting, random = SETTINGS[name], np.random.default_rng(seed)
     with np.load(folder / setting.file) as file:
@@ -61,10 +63,14 @@ def make(name: str, folder: Path, operators: int | None, tests: int, seed: int) 
         y, clean = _measure(train[number :: len(specs)], spec, setting, random)
         axes = "NX" if y.ndim == 2 else "NYX"
         parts.append(Part(f"{name} {number}", spec, lambda y=y, axes=axes: (y, axes), lambda clean=clean: clean))
-    for number, scene in enumerate(test[:tests]):
+    scenes = [(name, scene) for scene in test[:tests]]
+    for picture in folder_scenes(others, ()).values() if others else ():
+        spare = np.subtract(picture.shape, train.shape[1:]) // 2
+        scenes.append(("other", picture[tuple(map(slice, spare, spare + train.shape[1:]))].astype(np.float32)))
+    for number, (task, scene) in enumerate(scenes):
         spec = specs[number % len(specs)]
         y, clean = _measure(scene[None], spec, setting, random)
-        cases.append(Case(name, str(number), y[0], spec, clean[0]))
+        cases.append(Case(task, str(number), y[0], spec, clean[0]))
     return parts, cases
 
 
