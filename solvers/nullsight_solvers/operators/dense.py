@@ -5,11 +5,15 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from nullsight_core.problem import digest
 from nullsight_solvers.grids import Shape
 from nullsight_solvers.operators.base import Operator, Projection
 
 # Singular values below this share of the largest are float32 rounding.
 _NUMERICAL_RANK = 1e-6
+# Decomposing takes most of a job's time, and an instrument's next frame needs the same three matrices.
+_KEPT = 3
+_RECENT: dict[str, tuple[Tensor, Tensor]] = {}
 
 
 class Dense(Operator):
@@ -47,16 +51,24 @@ class Dense(Operator):
 
     @cached_property
     def _modes(self) -> tuple[Tensor, Tensor]:
-        """Singular values and left vectors, from the smaller Gram matrix: many times quicker than an SVD."""
-        matrix = self.matrix.double()
-        is_wide = matrix.shape[0] <= matrix.shape[1]
-        powers, vectors = torch.linalg.eigh(matrix @ matrix.T if is_wide else matrix.T @ matrix)
-        kept = powers > _NUMERICAL_RANK**2 * powers[-1]
-        gains, vectors = powers[kept].sqrt(), vectors[:, kept]
-        return gains.float(), (vectors if is_wide else matrix @ vectors / gains).float()
+        key = f"{self.device} {digest(self.matrix.cpu().numpy())}"
+        modes = _RECENT[key] = _RECENT.pop(key, None) or _decompose(self.matrix)
+        for old in list(_RECENT)[:-_KEPT]:
+            _RECENT.pop(old, None)
+        return modes
 
     def _flat(self, x: Tensor) -> Tensor:
         return x.flatten(1 - len(self.signal_shape))
 
     def _shaped(self, x: Tensor) -> Tensor:
         return x.unflatten(-1, self.signal_shape[1:])
+
+
+def _decompose(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    """Singular values and left vectors, from the smaller Gram matrix: many times quicker than an SVD."""
+    matrix = matrix.double()
+    is_wide = matrix.shape[0] <= matrix.shape[1]
+    powers, vectors = torch.linalg.eigh(matrix @ matrix.T if is_wide else matrix.T @ matrix)
+    kept = powers > _NUMERICAL_RANK**2 * powers[-1]
+    gains, vectors = powers[kept].sqrt(), vectors[:, kept]
+    return gains.float(), (vectors if is_wide else matrix @ vectors / gains).float()
