@@ -73,7 +73,10 @@ def noise_level(geometry: Geometry, y: Tensor, observed: Tensor) -> float:
             return sigma if sigma > _GRAIN else ROUNDING
         return sigma
     if geometry.rays:  # neighbouring projections may be far apart, so each is a signal of its own
-        return noise.noise_in_picture(noise.measure_blocks(y.flatten(0, 1), observed.flatten(0, 1)))
+        lines = y.flatten(0, 1), observed.flatten(0, 1)
+        # With no air in view, no block is free of signal; but a projection has little at its highest frequencies.
+        sigma, bound = noise.noise_in_picture(noise.measure_blocks(*lines)), noise.noise_past_blur(*lines)
+        return bound if bound < _CLEARLY_LOWER * sigma else sigma
     if not geometry.is_image:
         return 0.0  # a matrix's noise looks like its signal; held-out samples alone tune the methods
     return _level_in_picture(geometry, y, observed, noise.measure_blocks(y, observed))

@@ -11,7 +11,7 @@ from skimage import data, transform
 from nullsight_core.problem import build_problem, calibrate
 from nullsight_core.schemas import InputError, parse_operator
 from nullsight_solvers import simulate
-from tests.solvers.scenes import codes, noise, psnr
+from tests.solvers.scenes import camera, codes, noise, psnr
 
 ANGLES = np.linspace(0, 180, 24, endpoint=False)
 RADON = {"kind": "radon", "angles": ANGLES}
@@ -120,3 +120,9 @@ def test_a_zinger_leaves_no_streak(solve):
 def test_a_fault_is_named(fields, message):
     with pytest.raises(InputError, match=message):
         calibrated(np.ones((24, 64)), **fields)
+
+
+def test_a_sharp_sample_that_fills_the_view_is_not_taken_for_noise(solve):
+    clean = camera()
+    spec = {"kind": "radon", "angles": np.arange(0, 180, 4)}
+    assert solve(simulate(clean, spec, noise=0.3)[0], spec, "pseudoinverse").report.noise.sigma < 0.45
