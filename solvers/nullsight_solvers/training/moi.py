@@ -23,8 +23,8 @@ _LARGEST_WHOLE = 4096
 _STAGES, _STAGES_FOR_MASKS = 4, 2
 # The width and the learning rate, for a U-Net and for a perceptron.
 _SIZES = {"default": ((24, 7e-3), (256, 2e-3)), "paper": ((64, 5e-4), (1000, 2e-4))}
-# Steps through masks are so many that undamped weights outgrow them, and learning stalls.
-_DECAY_FOR_MASKS = 0.15
+# Undamped weights outgrow their steps, and learning stalls; more damping forgets sooner.
+_DECAY = 0.15
 # When the second term starts, and its share of the steps.
 _START, _SHARE = 0.15, 0.7
 # An estimate is shrunk by a factor in this range, which moves its well measured band up to the finest scale.
@@ -41,7 +41,7 @@ class Moi(Learner):
         width, self.rate = _SIZES["paper" if is_residual else "default"][network == "mlp"]
         kind = "residual" if is_residual else "passing" if network == "mlp" else "unrolled"
         count = 1 if is_residual or network == "unet" else _STAGES if geometry.stages else _STAGES_FOR_MASKS
-        self.decay = _DECAY_FOR_MASKS if kind == "unrolled" and not geometry.stages else 0.0
+        self.decay = _DECAY if kind == "unrolled" else 0.0
         super().__init__(turn, options, network == "mlp", kind=kind, width=options.width or width, stages=count)
 
     def _usual_network(self, turn: Turn, preset: str) -> str:
