@@ -7,14 +7,12 @@ from tempfile import SpooledTemporaryFile
 from typing import Any, BinaryIO, cast
 
 from fastapi import HTTPException, Request
-from pydantic_core import from_json
 from starlette.datastructures import FormData, UploadFile
 from starlette.types import Message
 
-from nullsight_core.schemas import InputError
+from nullsight_core.schemas import InputError, parse_json
 
 MAX_JSON = 32 * 2**20  # JSON is parsed in memory; larger arrays travel as files
-MAX_DEPTH = 200  # the parser's own limit
 MAX_PARTS = 64
 IN_MEMORY = 2**20  # a longer upload goes to a temporary file, which has no name and so cannot be left behind
 _GATHERED = 2**20  # bytes; memory against the trips to a thread, which writes each piece to disk
@@ -122,12 +120,7 @@ async def _json_field(name: str, value: UploadFile | str) -> object:
 
 
 def _object(document: bytes, name: str) -> dict[str, Any]:
-    try:
-        value = from_json(document.removeprefix(b"\xef\xbb\xbf"))  # Windows editors put that mark first
-    except ValueError as error:
-        if "recursion limit" in str(error):
-            raise InputError(f"{name}: is nested deeper than the limit of {MAX_DEPTH} levels") from None
-        raise InputError(f"{name}: is not valid JSON ({error})") from None
+    value = parse_json(document, name)
     if not isinstance(value, dict):
         raise InputError(f"{name}: must be a JSON object")
     return value

@@ -10,6 +10,8 @@ from pydantic_core import from_json
 _SHARED = ConfigDict(frozen=True, use_attribute_docstrings=True)
 _CAUSES = {"extra_forbidden": "unknown field", "union_tag_not_found": 'needs a "kind", such as "blur"'}
 
+_MAX_DEPTH = 200  # the JSON parser's own limit
+
 
 class InputError(ValueError):
     """Input that the user can mend. The message is one line, and names the field and the cause."""
@@ -33,6 +35,8 @@ def parse_json(document: bytes, field: str) -> Any:
     except UnicodeDecodeError:
         raise InputError(f"{field}: is not valid JSON, since it is not UTF-8 text; save it as UTF-8") from None
     except ValueError as error:
+        if "recursion limit" in str(error):
+            raise InputError(f"{field}: is nested deeper than the limit of {_MAX_DEPTH} levels") from None
         raise InputError(f"{field}: is not valid JSON ({error})") from None
 
 
