@@ -93,10 +93,11 @@ def cosine_basis(shape: Shape, device: torch.device, count: int) -> Tensor:
     """The `count` lowest frequencies of a patch's orthonormal DCT, as (frequency, *shape) in float64."""
     indices = [torch.arange(size, device=device, dtype=torch.float64) for size in shape]
     heights = torch.meshgrid(*((index / len(index)) ** 2 for index in indices), indexing="ij")
-    orders = torch.unravel_index(total(heights).flatten().argsort(stable=True)[:count], shape)
+    lowest = total(heights).flatten().argsort(stable=True)[:count]
+    orders = [line.flatten()[lowest] for line in torch.meshgrid(*indices, indexing="ij")]
     basis = indices[0].new_ones(1)
     for axis, (index, order) in enumerate(zip(indices, orders, strict=True)):
-        lines = torch.cos(torch.pi * order[:, None].double() * (index + 0.5) / len(index))
+        lines = torch.cos(torch.pi * order[:, None] * (index + 0.5) / len(index))
         basis = basis[..., None] * (lines / lines.norm(dim=1, keepdim=True)).view(-1, *[1] * axis, len(index))
     return basis
 

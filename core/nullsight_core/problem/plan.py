@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import reduce
 from math import ceil, prod
-from typing import TypeVar
+from typing import TypeVar, assert_never
 
 import numpy as np
 
@@ -11,7 +11,19 @@ from nullsight_core.problem import psf
 from nullsight_core.problem.arrays import finite_reals, numbers, read_angles, read_kernel, read_mask, unit_sum
 from nullsight_core.problem.axes import Shape
 from nullsight_core.problem.stages import Coils, Dense, Filter, Fourier, Keep, Rays, Stage
-from nullsight_core.schemas import Array, Blur, Chain, Downsample, InputError, Mask, Matrix, Mri, OperatorSpec, Radon
+from nullsight_core.schemas import (
+    Array,
+    Blur,
+    Chain,
+    Downsample,
+    Identity,
+    InputError,
+    Mask,
+    Matrix,
+    Mri,
+    OperatorSpec,
+    Radon,
+)
 from nullsight_core.schemas.operators import Step
 
 _T = TypeVar("_T")
@@ -89,7 +101,9 @@ def _stages(step: Step, dimensions: int) -> list[Stage]:
         case Mask() | Mri():
             transform: list[Stage] = [*_coils(step), Fourier()] if isinstance(step, Mri) else []
             return transform if step.mask is None else [*transform, Keep(read_mask(step.mask))]
-    return []
+        case Identity():
+            return []
+    assert_never(step)
 
 
 def _coils(step: Mri) -> list[Coils]:

@@ -1,6 +1,7 @@
 """From a checked geometry to torch operators."""
 
 from dataclasses import replace
+from typing import assert_never
 
 import numpy as np
 import torch
@@ -46,6 +47,10 @@ def build_operator(geometry: Geometry, observed: Tensor) -> tuple[Operator, Regi
                 center = spatial[1] // 2 if stage.center is None else float(stage.center)
                 angles = as_tensor(stage.angles, device, np.float64)
                 steps.insert(0, Radon((shape[0], *spatial), angles, center, stage.gain))
+            case stages.Coils():
+                pass  # they are part of the transform after them
+            case _:
+                assert_never(stage)
         shape = steps[0].signal_shape
     if not steps:
         return Sampling(observed), frame

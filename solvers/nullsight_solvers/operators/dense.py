@@ -52,7 +52,8 @@ class Dense(Operator):
     @cached_property
     def _modes(self) -> tuple[Tensor, Tensor]:
         key = f"{self.device} {digest(self.matrix.cpu().numpy())}"
-        modes = _RECENT[key] = _RECENT.pop(key, None) or _decompose(self.matrix)
+        modes = _RECENT.pop(key) if key in _RECENT else _decompose(self.matrix)
+        _RECENT[key] = modes
         for old in list(_RECENT)[:-_KEPT]:
             _RECENT.pop(old, None)
         return modes
