@@ -37,7 +37,7 @@ class _Work:
 _WORK = {
     "fast": _Work((2, 2), (4, 4), 1),
     "balanced": _Work((6, 6), (14, 44), 4),
-    "best": _Work((8, 8), (16, 130), 5),
+    "best": _Work((8, 8), (16, 175), 5),
 }
 _PAPER_STEPS = 100
 # The usual λ over σ², and over the weight of `tv`, which stands in when σ is unknown or is not the only error.
