@@ -47,7 +47,7 @@ class Job:
             return files[field].name
 
         np.save(files["measurement"], self.case.measurement)
-        files["operator"].write_text(self.case.spec.map_arrays(save).model_dump_json(exclude_defaults=True))
+        files["operator"].write_text(self.case.spec.map_arrays(save).model_dump_json(exclude_none=True))
         return files
 
     @cached_property
