@@ -93,6 +93,17 @@ def test_both_scales_set_the_same_arguments():
     assert reduced == paper
 
 
-def test_the_command_names_the_file_that_is_missing(tmp_path):
-    result = CliRunner().invoke(main, ["g", "--data", str(tmp_path), "--output", str(tmp_path)])
-    assert result.exit_code == 1 and "no flowers.png" in result.output
+def test_the_command_takes_changes_to_the_scale(study, tmp_path):
+    changes = [f"--set=atoms.{change}" for change in ("side=16", "atoms=2", "atom_side=4", "codings=[1, 2]")]
+    result = CliRunner().invoke(main, ["g", "--data", str(study.data), "--output", str(tmp_path), *changes])
+    assert result.exit_code == 0, result.output
+    assert [row["codings"] for row in json.loads((tmp_path / "figure-G.json").read_text())["rows"]] == [1, 1, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [([], "no flowers.png"), (["--set=atoms.size=3"], "no 'size' under [atoms]"), (["--set=atoms.side=x"], "number")],
+)
+def test_the_command_names_what_is_wrong(tmp_path, extra, message):
+    result = CliRunner().invoke(main, ["g", "--data", str(tmp_path), "--output", str(tmp_path), *extra])
+    assert result.exit_code == 1 and message in result.output

@@ -48,21 +48,24 @@ EXPERIMENTS: dict[str, Callable[[Study], Page]] = {
 )
 @click.option("--scale", type=click.Choice(["reduced", "paper"]), default="reduced")
 @click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu")
-def main(experiments: tuple[str, ...], data: Path, output: Path, scale: str, device: str) -> None:
+@click.option("--set", "changes", multiple=True, metavar="SWEEP.KEY=VALUE", help="Change a setting of the scale.")
+def main(
+    experiments: tuple[str, ...], data: Path, output: Path, scale: str, device: str, changes: tuple[str, ...]
+) -> None:
     """Reproduce figures of the first paper, or the poster's plot and tables; by default all of them.
 
     Points that the output folder already holds are not computed again.
     """
     if device == "cuda" and not torch.cuda.is_available():
         raise click.UsageError("--device: torch finds no GPU")
-    study = Study(data, output, read_scale(scale), torch.device(device))
-    for name in experiments or EXPERIMENTS:
-        started, stem = time.process_time(), output / f"figure-{name}"
-        try:
+    try:
+        study = Study(data, output, read_scale(scale, changes), torch.device(device))
+        for name in experiments or EXPERIMENTS:
+            started, stem = time.process_time(), output / f"figure-{name}"
             EXPERIMENTS[name](study).save(stem)
-        except InputError as error:
-            raise click.ClickException(str(error)) from None
-        click.echo(f"{stem}.png  {time.process_time() - started:.0f} CPU s")
+            click.echo(f"{stem}.png  {time.process_time() - started:.0f} CPU s")
+    except InputError as error:
+        raise click.ClickException(str(error)) from None
 
 
 if __name__ == "__main__":

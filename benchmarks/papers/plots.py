@@ -71,19 +71,22 @@ def heatmap(
     x: str,
     y: str,
     cell: Callable[[list[Row]], float],
+    darkest: float,
     style: str = ".2f",
     is_marked: Callable[[Row], bool] = lambda row: False,
 ) -> Panel:
-    """A cell shows `cell` of its rows, unless that is NaN. Marked cells have a red frame."""
+    """A cell shows `cell` of its rows, or a dash for NaN. Marked cells have a red frame."""
     xs, ys = levels(rows, x), levels(rows, y)
     groups = [[where(rows, **{x: across, y: up}) for across in xs] for up in ys]
     values = np.array([[cell(group) for group in line] for line in groups], float)
 
     def draw(axes: Axes) -> None:
-        axes.imshow(values, "Blues", origin="lower", aspect="auto", alpha=0.6)
+        axes.imshow(values, "Blues", origin="lower", aspect="auto", alpha=0.6, vmin=0, vmax=darkest)
         for (up, across), value in np.ndenumerate(values):
             frame = {"fill": False, "edgecolor": "red"} if is_marked(groups[up][across][0]) else None
-            axes.text(across, up, "" if np.isnan(value) else format(value, style), ha="center", va="center", bbox=frame)
+            axes.text(
+                across, up, "–" if np.isnan(value) else format(value, style), ha="center", va="center", bbox=frame
+            )
         axes.set(title=title, xlabel=x, ylabel=y)
         axes.set_xticks(range(len(xs)), xs)
         axes.set_yticks(range(len(ys)), ys)

@@ -1,6 +1,8 @@
 """The poster's phase plot and two tables: networks trained on measurements through many operators."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from benchmarks.cases import TASKS, Case
 from benchmarks.papers import plots
 from benchmarks.papers.ambient_gan import AmbientGan
 from benchmarks.papers.learning import fit, part
-from benchmarks.papers.study import Row, Study, middle, shrunk, where
+from benchmarks.papers.study import Row, Study, levels, mean, middle, shrunk, where
 from nullsight_core.problem import Model
 from nullsight_core.schemas import Array, Mask, Matrix, Noise, OperatorSpec, Recipe
 from nullsight_solvers import reconstruct, simulate
@@ -33,13 +35,14 @@ def phase(study: Study) -> plots.Page:
     def is_enough(row: Row) -> bool:
         return row["m"] > _DIMENSION + row["side"] ** 2 / row["operators"]
 
-    panels = [
-        plots.heatmap(
-            method, where(rows, method=method), "operators", "m", lambda here: here[0]["gain"], ".1f", is_enough
+    def panel(method: str) -> plots.Panel:
+        gain, darkest = partial(mean, key="gain"), max(row["gain"] for row in rows)
+        return plots.heatmap(
+            method, where(rows, method=method), "operators", "m", gain, max(darkest, 1), "z.1f", is_enough
         )
-        for method in dict.fromkeys(row["method"] for row in rows)
-    ]
-    return plots.Page(f"MNIST: dB over A†y (red: m > {_DIMENSION} + n/G)", rows, [panels], (5, 3.8))
+
+    panels = [panel(method) for method in levels(rows, "method")]
+    return plots.Page(f"MNIST: dB over A†y (red: m > {_DIMENSION} + n/G)", rows, [panels])
 
 
 def table(name: str, study: Study) -> plots.Page:
@@ -56,11 +59,22 @@ def digits(study: Study, side: int, m: int, operators: int, samples: int, tests:
     counts = {"x_train": samples, "x_test": tests}
     train, test = (shrunk(study.collection("mnist.npz", key)[:count], side) for key, count in counts.items())
     specs = _operators(draw, operators)
-    trivial, learned = (
-        _entrant(study, specs, train, test, network="mlp", **training | {"method": method})["psnr"]
-        for method in ("A†y", training["method"])
-    )
-    return {"psnr": learned, "gain": learned - trivial}
+    trivial = _entrant(study, specs, train, test, "A†y")["psnr"]
+    if training["method"] == "mean digit":
+        psnr = _filled_with(train.mean(0), specs, test)
+    else:
+        psnr = _entrant(study, specs, train, test, network="mlp", **training)["psnr"]
+    return {"psnr": psnr, "gain": psnr - trivial}
+
+
+def _filled_with(usual: Array, specs: Sequence[OperatorSpec], test: Array) -> float:
+    """The PSNR of A†y with one picture's part in the kernel: what is gained without knowing the set of digits."""
+    scores = []
+    for truth, spec in zip(test, cycle(specs)):
+        y = spec.matrix @ truth.ravel()
+        image = usual.ravel() + np.linalg.pinv(spec.matrix) @ (y - spec.matrix @ usual.ravel())
+        scores.append(Case("", "", y, spec, truth).psnr(image))
+    return float(np.mean(scores))
 
 
 def photographs(study: Study, side: int, operators: int, **training: Any) -> Row:

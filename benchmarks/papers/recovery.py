@@ -51,14 +51,14 @@ def figure_a(study: Study) -> plots.Page:
             won = (each for each in levels(here, value) if mean(where(here, **{value: each}), "score") >= _RECOVERED)
             return extreme(won, default=np.nan)
 
-        return plots.heatmap(title, rows, x, y, cell, "g")
+        return plots.heatmap(title, rows, x, y, cell, max(levels(rows, value)), "g")
 
     panels = [
         limit("Fewest samples", "kept", "sparsity", "samples", min),
         limit("Densest codes", "kept", "samples", "sparsity", max),
         limit("Least share kept", "sparsity", "samples", "kept", min),
     ]
-    return plots.Page(f"What a score of {_RECOVERED} takes through masks (blank: never reached)", rows, [panels])
+    return plots.Page(f"What a score of {_RECOVERED} takes through masks (–: never reached)", rows, [panels])
 
 
 def through_matrices(

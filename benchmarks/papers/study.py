@@ -67,8 +67,18 @@ class Study:
         raise InputError(f"--data: there is no {file} in or under {self.data}")
 
 
-def read_scale(name: str) -> Scale:
-    return tomllib.loads((SCALES / f"{name}.toml").read_text())
+def read_scale(name: str, changes: Iterable[str] = ()) -> Scale:
+    """A change is a line of TOML, such as `phase.steps=6000`."""
+    scale = tomllib.loads((SCALES / f"{name}.toml").read_text(encoding="utf-8"))
+    for change in changes:
+        (sweep, _, key), value = change.partition("=")[0].partition("."), change.partition("=")[2]
+        if key not in scale.get(sweep, {}):
+            raise InputError(f"--set: {name}.toml has no {key!r} under [{sweep}]")
+        try:
+            scale[sweep] |= tomllib.loads(f"{key}={value}")
+        except tomllib.TOMLDecodeError:
+            raise InputError(f"--set: {value!r} is not a number, a quoted string or a list") from None
+    return scale
 
 
 def middle(pictures: Array, side: int) -> Array:
