@@ -41,7 +41,7 @@ class Learner(nn.Module, ABC):
     rate: float
     """The highest learning rate."""
     decay = 0.0
-    """Of the convolutions' weights, at each step, in units of the learning rate."""
+    """How many times the convolutions' weights would shrink by e over the whole training, at the highest rate."""
     is_used_as_validated = True
     """Whether `estimate` is how the model will be used, so that validation may choose between its weights."""
 

@@ -24,7 +24,7 @@ _STAGES, _STAGES_FOR_MASKS = 4, 2
 # The width and the learning rate, for a U-Net and for a perceptron.
 _SIZES = {"default": ((24, 7e-3), (256, 2e-3)), "paper": ((64, 5e-4), (1000, 2e-4))}
 # Undamped weights outgrow their steps, and learning stalls; more damping forgets sooner.
-_DECAY = 0.15
+_DECAY = 7.0
 # When the second term starts, and its share of the steps.
 _START, _SHARE = 0.15, 0.7
 # An estimate is shrunk by a factor in this range, which moves its well measured band up to the finest scale.

@@ -22,8 +22,8 @@ class Muon(Optimizer):
     torch's own takes only matrices, and only in releases later than the oldest that is supported.
     """
 
-    def __init__(self, weights: Iterable[Tensor], rate: float, decay: float) -> None:
-        super().__init__(weights, {"lr": rate, "decay": decay})
+    def __init__(self, weights: Iterable[Tensor], rate: float) -> None:
+        super().__init__(weights, {"lr": rate, "decay": 0.0})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -40,11 +40,11 @@ class Muon(Optimizer):
             weight.sub_(x.view(weight.shape), alpha=group["lr"] * 0.2 * max(x.shape) ** 0.5)
 
 
-def optimisers_for(module: nn.Module, rate: float, decay: float) -> list[Optimizer]:
+def optimisers_for(module: nn.Module, rate: float) -> list[Optimizer]:
     layers = (layer for layer in module.modules() if isinstance(layer, Convolution))
     wide = {layer.weight: None for layer in layers if len(layer.weight) >= _NARROWEST}
     rest = [weight for weight in module.parameters() if weight not in wide]
-    return [Adam(rest, rate, betas=(_MOMENTUM, 0.99), fused=True), *([Muon(wide, rate, decay)] if wide else [])]
+    return [Adam(rest, rate, betas=(_MOMENTUM, 0.99), fused=True), *([Muon(wide, rate)] if wide else [])]
 
 
 def save_state(optimisers: list[Optimizer]) -> dict[str, Tensor]:

@@ -33,7 +33,9 @@ _LEARNERS: dict[str, Callable[[Turn, Any], Learner]] = {"moi": Moi, "pnp": Pnp, 
 _CURVE_POINTS, _FEWEST_STEPS = 40, 20
 _SECONDS_BETWEEN_REPORTS = 0.25
 # The learning rate rises for so many steps, holds, and falls to zero over the last share of the training.
-_WARM_UP, _DECAY = 30, 0.7
+_WARM_UP, _COOLING = 30, 0.7
+# Of the weights, in units of the learning rate. More would keep a short training from learning.
+_MOST_DECAY = 0.5
 # Below any gradient's norm, so that every step counts alike, whichever loss and picture it has.
 _CLIP = 1e-4
 # Pixels that validation scores: more are steadier, and cost at every point of the curve.
@@ -57,7 +59,7 @@ class Run:
         rng = np.random.default_rng(recipe.seed)
         self.pool = Pool(parts, self.survey.items, self.options.loss == "supervised", device, rng)
         self.learner = _LEARNERS[recipe.method](self._turn(rng), self.options)
-        self.optimisers = optimisers_for(self.learner, self.learner.rate, self.learner.decay)
+        self.optimisers = optimisers_for(self.learner, self.learner.rate)
         self.held = []
         if self.pool.can_validate:
             count = max(_VALIDATED // self.learner.pixels, 2)
@@ -79,14 +81,16 @@ class Run:
         """Take a step, and say whether it was the last."""
         turn = self._turn(np.random.default_rng([self.recipe.seed, self.steps]))
         self.steps += 1
-        rate = self.learner.rate * min(self.steps / _WARM_UP, 1) * min((1 - turn.fraction) / _DECAY, 1)
+        rate = self.learner.rate * min(self.steps / _WARM_UP, 1) * min((1 - turn.fraction) / _COOLING, 1)
+        # Set by the steps that the budget seems to allow, so that a long training does not forget sooner.
+        decay = min(self.learner.decay * turn.fraction / (self.steps * self.learner.rate), _MOST_DECAY)
         self.learner.zero_grad()
         with torch.enable_grad():
             loss = self.learner.loss(turn)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.learner.parameters(), _CLIP)
         for optimiser in self.optimisers:
-            optimiser.param_groups[0]["lr"] = rate
+            optimiser.param_groups[0].update(lr=rate, decay=decay)
             optimiser.step()
         self._losses.append(loss.detach())
         is_over = self.fraction == 1 or self.seconds >= self.recipe.seconds
