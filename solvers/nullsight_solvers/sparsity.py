@@ -42,8 +42,8 @@ class AnalysisSolver(ABC):
 
     def step(self, data: Data, weight: float) -> Tensor:
         if weight != self.weight or data is not self.fit.data:
+            # The multiplier falls with the weight as the penalty does, so the scaled dual stays as it is.
             penalty = weight / (_THRESHOLD + weight / 5)
-            self.dual *= self.penalty / penalty
             self.weight, self.penalty = weight, penalty
             self.fit.set(data, penalty**0.5 if self.fit.blur else _DATA_PENALTY * penalty, penalty * self.spectrum)
         x = self.fit.step(self.adjoint(self.z - self.dual).mul_(self.penalty))

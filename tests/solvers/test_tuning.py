@@ -91,3 +91,11 @@ def test_the_edges_of_a_thin_stack_do_not_mislead_the_weight(solve):
     chosen = solve(y, spec, effort="balanced", axes="ZYX")
     larger = solve(y, spec, effort="balanced", axes="ZYX", weight=3 * chosen.report.parameters["weight"])
     assert psnr(chosen.image, scene[frame]) > psnr(larger.image, scene[frame]) - 0.3
+
+
+@pytest.mark.parametrize("method", ["tv", "cdl"])
+def test_a_long_fall_of_the_weight_under_a_noiseless_blur_stays_stable(method, solve):
+    line = np.exp(-0.5 * (np.linspace(-1, 1, 10) / 0.3) ** 2)
+    spec = {"kind": "blur", "kernel": np.outer(line, line), "boundary": "full", "noise": {"sigma": 0}}
+    clean = camera()
+    assert psnr(solve(simulate(clean, spec)[0], spec, method, effort="balanced").image, clean) > 35
