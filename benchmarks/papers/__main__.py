@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 import torch
 
+from benchmarks.options import COMMAND_SETTINGS
 from benchmarks.papers import atoms, pictures, plugged, poster, recovery, single, subspaces
 from benchmarks.papers.plots import Page
 from benchmarks.papers.study import Study, read_scale
@@ -35,7 +36,7 @@ EXPERIMENTS: dict[str, Callable[[Study], Page]] = {
 }
 
 
-@click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.command(context_settings=COMMAND_SETTINGS)
 @click.argument("experiments", nargs=-1, type=click.Choice(list(EXPERIMENTS), case_sensitive=False))
 @click.option(
     "--data",

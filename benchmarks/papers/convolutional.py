@@ -9,13 +9,11 @@ from benchmarks.papers.study import Study
 from nullsight_core.problem import build_problem
 from nullsight_core.schemas import Array, Identity, Noise, OperatorSpec, Recipe
 from nullsight_solvers.atoms import unit_norm
-from nullsight_solvers.methods.cdl_paper import Alternation
+from nullsight_solvers.methods.cdl_paper import CODING_STEPS, Alternation
 from nullsight_solvers.prepare import prepare
 from nullsight_solvers.solution import restore
 
 CLEAN = Identity(noise=Noise(sigma=0))
-# The solver moves its atoms after so many steps of FISTA.
-_CODING_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -50,8 +48,7 @@ def alternate(
     solver = Alternation(task, unit_norm(study.tensor(atoms)))
     solver.is_learning, solver.zero = is_learning, solver.zero * (not is_centred)
     for weight in weights:
-        solver.codes = 0 * solver.codes  # kept, they hold the atoms near their random start
-        for _ in range(_CODING_STEPS):
+        for _ in range(CODING_STEPS):
             image = solver.step(task.data, weight / task.units.weight)
         usage = solver.codes.abs().flatten(0, -2).sum(0)
         yield Coding(weight, restore(task, image)[0], solver.atoms.cpu().numpy(), usage.cpu().numpy())

@@ -1,10 +1,11 @@
 """Equation 6 as its paper solves it: min ½‖A Σₖ dₖ ∗ zₖ − y‖² + λ Σₖ ‖zₖ‖₁, with no base and no reweighting.
 
-Fifty random atoms, of side 10 or under a blur 20. A hundred steps of FISTA on the codes, then descent on the atoms.
+Fifty random atoms, of side 10 or under a blur 20. A hundred steps of FISTA from zero, then descent on the atoms.
 """
 
 from collections.abc import Generator
 
+import torch
 from torch import Tensor
 
 from nullsight_core.schemas.methods import CdlOptions
@@ -16,7 +17,7 @@ from nullsight_solvers.task import Iterate, Outcome, Task
 from nullsight_solvers.tuning import Path, tune
 
 _ATOMS, _SIDE, _SIDE_UNDER_BLUR = 50, 10, 20
-_CODING_STEPS, _ATOM_STEPS = 100, 20
+CODING_STEPS, _ATOM_STEPS = 100, 20
 # Codings at the first weight, and at the chosen one.
 _FIRST_CODINGS, _CODINGS = 3, {"fast": 1, "balanced": 5, "best": 30}
 
@@ -29,16 +30,17 @@ class Alternation:
         self.steps = 0
 
     def step(self, data: Data, weight: float) -> Tensor:
-        done = self.steps % _CODING_STEPS
+        done = self.steps % CODING_STEPS
         self.steps += 1
-        if done == 0:
-            self.last_codes, self.step_size = self.codes, 1 / (self.gain * dictionary.lipschitz(self.atoms))
+        if done == 0:  # codes that were kept would hold the atoms near their random start
+            self.last_codes = self.codes = torch.zeros_like(self.codes)
+            self.step_size = 1 / (self.gain * dictionary.lipschitz(self.atoms))
         codes = self.last_codes.lerp(self.codes, 1 + done / (done + 3))
         codes += dictionary.analyse(self.atoms, self._residual(data, self._image(codes)) * self.step_size)
         codes -= codes.clamp(-weight * self.step_size, weight * self.step_size)
         self.last_codes, self.codes = self.codes, codes
         image = self._image(codes)
-        if self.is_learning and done == _CODING_STEPS - 1:
+        if self.is_learning and done == CODING_STEPS - 1:
             for _ in range(_ATOM_STEPS):
                 self._learn(data)
         return image
@@ -69,7 +71,7 @@ def paper_cdl(
     solver = Alternation(task, first if stored is None else stored)
     # Only while the codes are sparse do the atoms learn, so the path starts just under the weight that leaves none.
     start = max(0.9 * solver.largest_weight(task.data), 32 * guide.weight)
-    first_steps, final_steps = _CODING_STEPS * _FIRST_CODINGS, _CODING_STEPS * _CODINGS[task.effort]
-    path = Path(start, 8 * guide.weight, 2, first_steps, _CODING_STEPS, final_steps)
+    first_steps, final_steps = CODING_STEPS * _FIRST_CODINGS, CODING_STEPS * _CODINGS[task.effort]
+    path = Path(start, 8 * guide.weight, 2, first_steps, CODING_STEPS, final_steps)
     outcome = yield from tune(solver, task, path, options.weight)
     return outcome, solver.atoms
