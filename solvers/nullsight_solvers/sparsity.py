@@ -55,5 +55,6 @@ class AnalysisSolver(ABC):
 
 def shrinkage(z: Tensor, threshold: Tensor | float, together: tuple[int, ...]) -> Tensor:
     """The factor that soft-thresholds the ℓ₂ norm of z over some axes; over none, each value."""
+    together = tuple(axis for axis in together if z.shape[axis] > 1)
     energy = z.square().sum(together, keepdim=True) if together else z.square()
     return energy.clamp_min_(1e-30).rsqrt_().mul_(-threshold).add_(1).clamp_min_(0)

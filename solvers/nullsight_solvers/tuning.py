@@ -121,7 +121,7 @@ def _repeat(solver: Solver, task: Task, path: Path, chosen: float, weight: float
     """Reach a weight that was chosen on another piece of the input, by a few of the same stages and no scores."""
     stages = min(ceil(log(max(path.first / chosen, 1), path.ratio**2)), _USUAL_STAGES) if path.is_warm else 0
     descent = [chosen * (path.first / chosen) ** (left / stages) for left in range(stages, 0, -1)]
-    weights = [each for each in descent for _ in range(path.steps // 2)]
+    weights = [each for each in descent for _ in range(ceil(path.steps / 2))]
     return _solve(solver, task, weights + [chosen] * path.final_steps, weight)
 
 

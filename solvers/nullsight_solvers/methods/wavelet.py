@@ -32,6 +32,7 @@ class Wavelets(AnalysisSolver):
         fit = Fit(data, may_pad=is_invariant)
         self.grid = fit.grid
         self.filters, depths = _filter_bank(name, levels, fit.grid, fit.start.device)
+        self.conjugates = self.filters.conj().resolve_conj()
         super().__init__(fit, 1.0)
         self.together = (1,) if is_invariant else ()
         dimensions = long_axes(fit.grid)
@@ -45,7 +46,7 @@ class Wavelets(AnalysisSolver):
         return irfft(rfft(x, self.grid) * self.filters, self.grid)
 
     def adjoint(self, z: Tensor) -> Tensor:
-        return self.fit.confine(irfft((rfft(z, self.grid) * self.filters.conj()).sum(0), self.grid))
+        return self.fit.confine(irfft(rfft(z, self.grid).mul_(self.conjugates).sum(0), self.grid))
 
     def shrink(self, z: Tensor, threshold: float) -> Tensor:
         return z * shrinkage(z, threshold * self.weights, self.together)
