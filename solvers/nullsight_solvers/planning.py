@@ -14,9 +14,9 @@ from nullsight_solvers.grids import Shape
 from nullsight_solvers.holes import wide_holes
 from nullsight_solvers.tiling import Tiling, single_tile
 
-# Tiles with so many values of the signal stay in the cache, and only one is tuned. That pays from two of them on.
-_QUICK_VALUES = 2**18
-# It does not if their margins make them this much larger than the picture.
+# Tiles with so many values of the signal stay near the cache, and only one is tuned. That pays from two of them on.
+_QUICK_VALUES = (2**18, 2**19, 2**20)
+# It does not if their margins make them this much larger than the picture; then the next size is tried.
 _LARGEST_OVERLAP = 1.35
 
 
@@ -57,10 +57,16 @@ def _quick_tiles(problem: Problem, recipe: Recipe, whole: Tiling, fits: Callable
     is_direct = recipe.method == "moi" or (
         recipe.method == "pseudoinverse" and (geometry.is_fourier or not geometry.stages)
     )
-    if each * pixels <= 2 * _QUICK_VALUES or has_boundary or is_direct:
-        return None
-    tiling = whole.finer(lambda shape: each * prod(shape) <= _QUICK_VALUES and fits(shape))
-    if len(tiling) * prod(tiling.largest) > _LARGEST_OVERLAP * pixels or not fits(tiling.largest):
-        return None
-    has_wide_holes = geometry.is_image and any(wide_holes(torch.from_numpy(item)) for item in problem.observed)
-    return None if has_wide_holes else tiling
+    sizes = [] if has_boundary or is_direct else [most for most in _QUICK_VALUES if each * pixels > 2 * most]
+
+    def is_small(most: int, shape: Shape) -> bool:
+        return each * prod(shape) <= most and fits(shape)
+
+    for tiling in (whole.finer(partial(is_small, most)) for most in sizes):
+        if len(tiling) * prod(tiling.largest) <= _LARGEST_OVERLAP * pixels and fits(tiling.largest):
+            return None if _has_wide_holes(problem) else tiling
+    return None
+
+
+def _has_wide_holes(problem: Problem) -> bool:
+    return problem.geometry.is_image and any(wide_holes(torch.from_numpy(item)) for item in problem.observed)
