@@ -1,12 +1,17 @@
 """Along an axis where k-space is complete, such as the readout, a scan can be cut like a picture."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import fft
 
 from nullsight_core.problem import Problem, stages
 from nullsight_core.schemas import Array
+
+# A problem's latest item, transformed along its readout, which all its strips are cut from.
+_HYBRIDS: WeakKeyDictionary[Problem, dict[tuple[int, int], Array]] = WeakKeyDictionary()
 
 
 def readout_axis(problem: Problem) -> int | None:
@@ -21,8 +26,9 @@ def readout_axis(problem: Problem) -> int | None:
 def cut_strip(problem: Problem, item: int, axis: int, rows: Array) -> Problem:
     """What the scanner would have measured of these rows of the image alone. The problem is calibrated."""
     whole, at = problem.geometry.for_item(item), axis + 2
-    hybrid = fft.fftshift(fft.ifft(fft.ifftshift(problem.measurement[item, None], at), axis=at, norm="ortho"), at)
-    values = fft.fftshift(fft.fft(fft.ifftshift(hybrid.take(rows, at), at), axis=at, norm="ortho"), at)
+    if (item, axis) not in _HYBRIDS.get(problem, {}):
+        _HYBRIDS[problem] = {(item, axis): _centred(fft.ifft, problem.measurement[item, None], at)}
+    values = _centred(fft.fft, _HYBRIDS[problem][item, axis].take(rows, at), at)
     observed, shape = problem.observed[item, None].take(rows, at), values.shape[2:]
     geometry = replace(
         whole,
@@ -34,3 +40,7 @@ def cut_strip(problem: Problem, item: int, axis: int, rows: Array) -> Problem:
     if whole.coils and whole.coils.maps is not None:
         geometry = geometry.with_stage(stages.Coils(whole.coils.maps.take(rows, at)))
     return Problem(geometry, values, observed, np.zeros_like(observed), None)
+
+
+def _centred(transform: Callable[..., Array], values: Array, axis: int) -> Array:
+    return fft.fftshift(transform(fft.ifftshift(values, axis), axis=axis, norm="ortho"), axis)

@@ -19,7 +19,7 @@ _LARGEST_VALUE = 1e36
 _CORNER_POWER = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Problem:
     """Arrays are packed as (item, channel, *spatial)."""
 

@@ -15,17 +15,24 @@ _SWEEPS = 6
 
 
 def pseudoinverse(task: Task, options: Options) -> Steps:
-    is_exact = task.data.operator.is_tight
-    fit, rounds = Fit(task.validation.training), 1 if is_exact else _ROUNDS[task.effort]
+    return (_exact if task.data.operator.is_tight else _damped)(task)
+
+
+def _exact(task: Task) -> Steps:
     images = []
+    for half, data in enumerate((task.validation.training, task.data), 1):
+        image = data.operator.adjoint(data.y)
+        images.append(torch.where(data.observed > 0, image, task.units.zero) if task.only_masks else image)
+        yield Iterate(images[-1], "solving", half / 2)
+    return Outcome(images[1], images[0], {"damping": 0.0}, converged=True)
+
+
+def _damped(task: Task) -> Steps:
+    fit, rounds, images = Fit(task.validation.training), _ROUNDS[task.effort], []
     for half, data in enumerate((task.validation.training, task.data)):
-        image = data.operator.adjoint(data.y) if is_exact else data.first_guess * data.is_image
-        if task.only_masks:
-            image = torch.where(data.observed > 0, image, task.units.zero)
-        anchor = fit.embed(image)
+        anchor = fit.embed(data.first_guess * data.is_image)
         for done in range(1, rounds + 1):
-            if not is_exact:
-                image = fit.crop(fit.prox(data, anchor, task.cutoff**2, _SWEEPS))
+            image = fit.crop(fit.prox(data, anchor, task.cutoff**2, _SWEEPS))
             yield Iterate(image, "solving", (half + done / rounds) / 2)
         images.append(image)
-    return Outcome(images[1], images[0], {"damping": 0.0 if is_exact else task.cutoff**2}, is_exact)
+    return Outcome(images[1], images[0], {"damping": task.cutoff**2})
