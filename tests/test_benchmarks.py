@@ -106,3 +106,14 @@ def test_the_command_runs_us_beside_a_peer(tmp_path):
     assert [row["name"] for row in rows] == ["tv:fast", "skimage"] * 2
     assert all(row["psnr"] > 18 and row["threads"] == 1 for row in rows)
     assert "| blur-gauss | tv:fast | skimage | 1 |" in table
+
+
+def test_the_wide_benchmark_gets_one_image_by_every_route(tmp_path):
+    options = ["--methods=tv", "--operators=mask", "--sizes=32x32,48x48", "--routes=library,command,rest,sdk"]
+    command = [sys.executable, "-m", "benchmarks.wide", *options, "--output", tmp_path / "rows"]
+    table = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True, check=True).stdout
+    rows = [json.loads(line) for line in (tmp_path / "rows").read_text().splitlines()]
+    assert len(rows) == 8
+    assert len({(row["size"], row["psnr"]) for row in rows}) == 2
+    assert min(row["psnr"] for row in rows) > 26
+    assert "| mask | tv | 32x32 | 48x48 |" in table
