@@ -43,7 +43,7 @@ def endless(client, photo):
     job.cancel()
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")  # any longer, and its event loop would stop other tests from running their own
 def browser():
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if path is None:
