@@ -1,4 +1,4 @@
-"""Inputs that nothing was tuned on: a generated scene of any shape, measured through each kind of operator."""
+"""A generated scene of any shape, measured through each kind of operator."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
